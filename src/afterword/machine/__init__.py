@@ -1,0 +1,1 @@
+"""This machine: the data directory, settings, checkouts, processes and the fault log."""

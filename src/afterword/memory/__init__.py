@@ -1,0 +1,1 @@
+"""What a memory is, and what may be in one. No I/O."""

@@ -1,0 +1,30 @@
+"""Telling a request from chatter, and the person's words from the client's."""
+
+import re
+
+_MACHINE = (
+    *("<task-notification", "<command-name>", "<command-message>", "<local-command-"),
+    *("<bash-input>", "<bash-stdout>", "<bash-stderr>", "<system-reminder>", "<teammate-message"),
+    *("[Request interrupted", "<afterword-", "Stop hook feedback:"),
+    "This session is being continued from a previous conversation",
+)
+_FILLER = frozenset(
+    """a again agree agreed ah ahead all alright amazing and awesome brilliant but bye can carry
+    cheers continue cool correct course day did do does done else enough evening everything
+    exactly excellent fantastic fine for get go going good goodbye got great have hello help hey
+    hi hmm i is it its just k keep kk later let lets lgtm like ll look looks lot love lovely m
+    makes many me morning much need needed next nice no nope not nothing now of oh ok okay on one
+    perfect please pls proceed really resume retry right s see sense ship so sorry sounds stop
+    sure thank thanks that thats the then there think this thx to today too try ty understood up
+    us very wait was way we well what will with wonderful work worked works wow y yeah yep yes you
+    your yup""".split()  # noqa: SIM905
+)
+
+
+def is_machine_text(prompt: str) -> bool:
+    return prompt.lstrip()[:80].startswith(_MACHINE)
+
+
+def is_chatter(prompt: str) -> bool:
+    """Nothing but greetings, thanks and words that mean "go on"."""
+    return len(prompt) < 200 and set(re.findall(r"[^\W\d_]+", prompt.lower())) <= _FILLER

@@ -1,0 +1,53 @@
+"""Measuring, cutting and taming text."""
+
+import contextlib
+import re
+
+_ESCAPE_SEQUENCE = r"\x1b(?:\[[0-9;?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b]{0,500}(?:\x07|\x1b\\))"
+# Control codes, and the invisible characters that reorder or hide what a person reads.
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
+
+
+def storable(text: str) -> str:
+    """Valid UTF-8 with plain newlines and no NUL, which PostgreSQL cannot hold."""
+    if not text.isascii():
+        with contextlib.suppress(UnicodeError):  # UTF-8 arguments under a locale that is not
+            text = text.encode("utf-8", "surrogateescape").decode("utf-8")
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\r\n", "\n").replace("\0", "").lstrip("\ufeff")
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_UNPRINTABLE, "", re.sub(_ESCAPE_SEQUENCE, "", storable(text)))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def cut(text: str, length: int) -> str:
+    """At most `length` characters, ending between words where that loses little."""
+    if len(text) <= length:
+        return text
+    head = text[: max(length - 1, 0)]
+    space = head.rfind(" ")
+    return (head[:space] if space > length * 0.8 else head).rstrip() + "…"
+
+
+def units(text: str) -> int:
+    """Length as the client counts it, in UTF-16 code units."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def tokens(text: str) -> int:
+    """An estimate: four bytes of UTF-8 a token."""
+    return (len(text.encode("utf-8", "replace")) + 3) // 4
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or re.sub('(?<=r)y$', 'ie', noun) + 's'}"

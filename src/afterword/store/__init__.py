@@ -1,0 +1,1 @@
+"""All SQL. It is written once, in what SQLite and PostgreSQL share, over `database.Database`."""

@@ -1,0 +1,64 @@
+"""What the queries in this package need from an engine."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from afterword.store.selection import Selection
+
+Row = tuple[Any, ...]
+
+
+class Database(Protocol):
+    """Parameters are marked `?`. Failures are raised as `StoreError`."""
+
+    def rows(self, sql: str, *parameters: Any) -> list[Row]: ...
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        """The first column of the first row, or None."""
+
+    def run(self, sql: str, *parameters: Any) -> int:
+        """Returns how many rows changed."""
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    def write(self) -> AbstractContextManager[None]:
+        """A transaction that excludes other writers. Nested, it is a savepoint."""
+
+    def erase_traces(self) -> bool:
+        """After a purge, get deleted text out of the engine's log. False if a reader held it."""
+
+    def close(self) -> None: ...
+
+
+class Store(Database, Protocol):
+    """The memories' database, with the two indexes that each engine builds in its own way.
+
+    The indexes only propose candidates. Scores are computed in `recall`, so that they mean the
+    same on every engine.
+    """
+
+    def index_words(self, passage: int, project: str, terms: str) -> None: ...
+
+    def drop_words(self, passage: int, project: str, terms: str) -> None: ...
+
+    def frequencies(self, projects: Sequence[str], terms: Sequence[str]) -> dict[str, int]:
+        """How many of these projects' passages hold each term."""
+
+    def matching(self, selection: "Selection", terms: Sequence[str], limit: int) -> list[int]:
+        """Passages with any of the terms, best first."""
+
+    def index_vector(self, passage: int, vector: bytes) -> None:
+        """Vectors are unit length, as little-endian float16. They go when their passage does."""
+
+    def nearest(self, selection: "Selection", vector: bytes, limit: int) -> list[int]: ...
+
+    def drop_vectors(self) -> None: ...
+
+    def drop_all_words(self) -> None: ...
+
+
+def marks(values: Sequence[object]) -> str:
+    """A parenthesised list of parameters for `IN`, which matches nothing when empty."""
+    return f"({', '.join('?' * len(values)) or 'NULL'})"

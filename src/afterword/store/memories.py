@@ -1,0 +1,190 @@
+"""The current state of each memory: the snapshot of its winning revision, laid out for queries."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from afterword.memory.model import SUPERSEDES, Anchor, Link, Memory, digest
+from afterword.store import passages
+from afterword.store.database import Database, Row, Store, marks
+from afterword.store.selection import Selection
+
+_COLUMNS = [{"commit": "git_commit"}.get(field, field) for field in Memory._fields]
+_SELECT = f"SELECT {', '.join('m.' + column for column in _COLUMNS)} FROM memories m"
+_UPSERT = (
+    f"INSERT INTO memories ({', '.join(_COLUMNS)}, digest) VALUES {marks([*_COLUMNS, 'digest'])}"
+    f" ON CONFLICT (id) DO UPDATE SET {', '.join(f'{c} = excluded.{c}' for c in _COLUMNS[1:])},"
+    " digest = excluded.digest RETURNING seq"
+)
+_JSON = ("tags", "attributes", "anchors", "links")
+_NEWEST_FIRST = "ORDER BY m.updated DESC, m.seq DESC"
+
+
+def get(db: Database, id: str) -> Memory | None:
+    return next(iter(_find(db, "m.id = ?", id)), None)
+
+
+def get_many(db: Database, ids: Sequence[str]) -> dict[str, Memory]:
+    return {memory.id: memory for memory in _find(db, f"m.id IN {marks(ids)}", *ids)}
+
+
+def starting_with(db: Database, prefix: str) -> list[Memory]:
+    return _find(db, "m.id BETWEEN ? AND ? LIMIT 5", prefix.ljust(32, "0"), prefix.ljust(32, "f"))
+
+
+def named(db: Database, project: str, name: str) -> list[Memory]:
+    """Newest first. A merge or a sync can leave several with one name."""
+    found = _find(db, "m.name = ? AND m.project = ?", name, project)
+    return sorted(found, key=lambda memory: -memory.updated)
+
+
+def with_same_text(db: Database, memory: Memory) -> list[Memory]:
+    found = _find(db, "m.digest = ?", digest(memory))
+    return [other for other in found if other.project == memory.project]
+
+
+def recent(
+    db: Database, selection: Selection, limit: int, before: tuple[float, str] | None = None
+) -> list[Memory]:
+    """Newest first; `before` is the `updated` and id of the previous page's last memory."""
+    found = []
+    for project in selection.projects:  # one at a time, so that each is a walk along an index
+        where, parameters = selection._replace(projects=(project,)).where()
+        if before:
+            seq = db.value("SELECT seq FROM memories WHERE id = ?", before[1]) or 0
+            where += " AND (m.updated, m.seq) < (?, ?)"
+            parameters += [before[0], seq]
+        sql = f"SELECT m.updated, m.seq, m.id FROM memories m WHERE {where} {_NEWEST_FIRST} LIMIT ?"
+        found += db.rows(sql, *parameters, limit)
+    ids = [id for _, _, id in sorted(found, reverse=True)[:limit]]
+    loaded = get_many(db, ids)
+    return [loaded[id] for id in ids if id in loaded]
+
+
+def of_kind(db: Database, project: str, ring: int, kind: str, limit: int, by: str) -> list[Memory]:
+    """The active memories of one kind with the greatest `updated` or `importance`."""
+    order = {"updated": "m.updated DESC", "importance": "m.importance DESC, m.updated DESC"}[by]
+    where = "m.project = ? AND m.state = 'active' AND m.ring = ? AND m.kind = ?"
+    return _find(db, f"{where} ORDER BY {order} LIMIT ?", project, ring, kind, limit)
+
+
+def every(db: Database, selection: Selection) -> Iterator[Memory]:
+    """In the order they were stored, a page at a time."""
+    where, parameters = selection.where()
+    rows = db.rows(f"SELECT m.seq FROM memories m WHERE {where}", *parameters)
+    seqs = sorted(seq for (seq,) in rows)
+    for start in range(0, len(seqs), 200):
+        page = seqs[start : start + 200]
+        yield from _find(db, f"m.seq IN {marks(page)} ORDER BY m.seq", *page)
+
+
+def count(db: Database, selection: Selection) -> int:
+    where, parameters = selection.where()
+    return int(db.value(f"SELECT count(*) FROM memories m WHERE {where}", *parameters))
+
+
+def count_by(db: Database, selection: Selection, column: str) -> dict[Any, int]:
+    assert column in ("project", "ring", "kind", "state", "origin")
+    where, parameters = selection.where()
+    sql = f"SELECT m.{column}, count(*) FROM memories m WHERE {where} GROUP BY m.{column}"
+    return dict(db.rows(sql, *parameters))
+
+
+def containing(db: Database, selection: Selection, text: str, limit: int) -> list[Memory]:
+    """A scan, for text that has no terms to look up."""
+    where, parameters = selection.where()
+    pattern = "%" + text.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+    holds = "lower(m.title || ' ' || m.body) LIKE ? ESCAPE '!'"
+    return _find(db, f"{where} AND {holds} {_NEWEST_FIRST} LIMIT ?", *parameters, pattern, limit)
+
+
+def linking_to(db: Database, id: str) -> list[tuple[str, Memory]]:
+    rows = db.rows("SELECT relation, source FROM links WHERE target = ? LIMIT 500", id)
+    sources = get_many(db, [source for _, source in rows])
+    return [(relation, sources[source]) for relation, source in rows if source in sources]
+
+
+def successors(db: Database, id: str) -> list[Memory]:
+    return [source for relation, source in linking_to(db, id) if relation == SUPERSEDES]
+
+
+def tag_counts(db: Database, projects: Sequence[str]) -> dict[str, int]:
+    sql = f"SELECT tag, count(*) FROM tags WHERE project IN {marks(projects)} GROUP BY tag"
+    return dict(db.rows(sql, *projects))
+
+
+def sharing_a_name(db: Database, projects: Sequence[str]) -> list[list[Memory]]:
+    sql = (
+        "SELECT project, name FROM memories WHERE name IS NOT NULL AND state = 'active'"
+        f" AND project IN {marks(projects)} GROUP BY project, name HAVING count(*) > 1"
+    )
+    groups = (named(db, project, name) for project, name in db.rows(sql, *projects))
+    return [[memory for memory in group if memory.state == "active"] for group in groups]
+
+
+def put(db: Store, before: Memory | None, memory: Memory) -> None:
+    """Replace `before` with `memory`, here and in every index. Call inside a transaction."""
+    row = [
+        json.dumps(value, ensure_ascii=False) if field in _JSON else value
+        for field, value in memory._asdict().items()
+    ]
+    seq = db.value(_UPSERT, *row, digest(memory))
+    if before:
+        _drop_details(db, before)
+    _add_details(db, memory)
+    if passages.indexed_form(before) != passages.indexed_form(memory):
+        if before:
+            passages.drop(db, seq)
+        passages.add(db, seq, memory)
+
+
+def delete(db: Store, memory: Memory) -> None:
+    _drop_details(db, memory)
+    passages.drop(db, db.value("DELETE FROM memories WHERE id = ? RETURNING seq", memory.id))
+
+
+def rebuild_indexes(db: Store) -> int:
+    """Derive tags, links, anchors and passages afresh. Call inside a transaction."""
+    for table in ("tags", "links", "anchors"):
+        db.run(f"DELETE FROM {table}")
+    passages.drop_all(db)
+    for seq, id in (rows := db.rows("SELECT seq, id FROM memories ORDER BY seq")):
+        for memory in _find(db, "m.id = ?", id):
+            _add_details(db, memory)
+            passages.add(db, seq, memory)
+    return len(rows)
+
+
+def _add_details(db: Database, memory: Memory) -> None:
+    id = memory.id
+    db.run_many("INSERT INTO links VALUES (?, ?, ?)", [(id, *link) for link in memory.links])
+    db.run_many("INSERT INTO anchors VALUES (?, ?)", {(one.path, id) for one in memory.anchors})
+    # Only active memories count towards a project's tags, but a filter finds the others too.
+    counted = memory.project if memory.state == "active" else "-"
+    db.run_many("INSERT INTO tags VALUES (?, ?, ?)", [(tag, id, counted) for tag in memory.tags])
+
+
+def _drop_details(db: Database, memory: Memory) -> None:
+    id = memory.id
+    db.run("DELETE FROM links WHERE source = ?", id)
+    db.run_many(
+        "DELETE FROM anchors WHERE path = ? AND memory = ?", [(a.path, id) for a in memory.anchors]
+    )
+    db.run_many("DELETE FROM tags WHERE tag = ? AND memory = ?", [(t, id) for t in memory.tags])
+
+
+def _find(db: Database, condition: str, *parameters: Any) -> list[Memory]:
+    return [_memory(row) for row in db.rows(f"{_SELECT} WHERE {condition}", *parameters)]
+
+
+def _memory(row: Row) -> Memory:
+    raw = Memory._make(row)
+    tags, attributes, anchors, links = json.loads(
+        f"[{raw.tags},{raw.attributes},{raw.anchors},{raw.links}]"
+    )
+    return raw._replace(
+        tags=tuple(tags),
+        attributes=attributes,
+        anchors=tuple(map(Anchor._make, anchors)),
+        links=tuple(map(Link._make, links)),
+    )

@@ -1,0 +1,128 @@
+"""One SQLite file in WAL mode, migrated on opening."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import apsw
+
+from afterword.errors import Busy, Damaged, StoreError
+from afterword.store.database import Row
+
+_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "real": "REAL", "blob": "BLOB"}
+
+
+class Connection:
+    """Use from one thread at a time. `patience` is how many seconds to wait for a lock."""
+
+    def __init__(
+        self, path: str, migrations: Sequence[str], *, durable: bool, patience: float
+    ) -> None:
+        self.path, self.patience, self._migrations = path, patience, migrations
+        try:
+            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            self._connection = apsw.Connection(path)
+        except (apsw.Error, OSError) as error:
+            raise self._explain(error) from error
+        self._connection.set_busy_handler(self._wait)
+        try:
+            version = self._version()
+            sync = "FULL; PRAGMA fullfsync = ON" if durable else "NORMAL"
+            self.rows(
+                f"PRAGMA synchronous = {sync}; PRAGMA secure_delete = ON;"
+                "PRAGMA journal_size_limit = 16777216"
+            )
+            if version < len(migrations):
+                self._migrate(version)
+        except StoreError:
+            self.close()
+            raise
+
+    def rows(self, sql: str, *parameters: Any) -> list[Row]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except apsw.Error as error:
+            raise self._explain(error) from error
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def run(self, sql: str, *parameters: Any) -> int:
+        self.rows(sql, *parameters)
+        return self._connection.changes()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except apsw.Error as error:
+            raise self._explain(error) from error
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[None]:
+        nested = self._connection.in_transaction
+        self.run("SAVEPOINT nested" if nested else "BEGIN IMMEDIATE")
+        try:
+            if not nested:
+                self._version()  # a newer release may have migrated the file since we opened it
+            yield
+            self.run("RELEASE nested" if nested else "COMMIT")
+        except BaseException:
+            if self._connection.in_transaction:  # a full disk has already rolled back
+                self.run("ROLLBACK TO nested; RELEASE nested" if nested else "ROLLBACK")
+            raise
+
+    def erase_traces(self) -> bool:
+        return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._connection.close(force=True)
+
+    def before_migration(self, version: int) -> None:
+        """Called before a file that holds data is migrated."""
+
+    def _version(self) -> int:
+        version: int = self.value("PRAGMA user_version")
+        if version > len(self._migrations):
+            raise StoreError(
+                f"{self.path} was written by a newer Afterword (format {version}); "
+                "upgrade this one, and restart sessions that still run it"
+            )
+        return version
+
+    def _migrate(self, version: int) -> None:
+        deadline = time.monotonic() + max(self.patience, 2)
+        while True:
+            try:  # racing to switch a new file to WAL fails at once, without the busy handler
+                self.rows("PRAGMA journal_mode = WAL")
+                break
+            except Busy:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        if version:
+            self.before_migration(version)
+        for number, script in enumerate(self._migrations[version:], version + 1):
+            with self.write():
+                if self._version() < number:  # or another process got there first
+                    self.rows(f"{script.format(**_TYPES)}; PRAGMA user_version = {number}")
+
+    def _wait(self, attempts: int) -> bool:
+        # SQLite's own handler backs off to 100 ms, and so starves behind a steady writer.
+        if not attempts:
+            self._give_up = time.monotonic() + self.patience
+        time.sleep(0.001 * min(attempts + 1, 5))
+        return time.monotonic() < self._give_up
+
+    def _explain(self, error: Exception) -> StoreError:
+        if isinstance(error, apsw.BusyError | apsw.LockedError):
+            return Busy(f"another process is holding {self.path}; try again in a moment")
+        if isinstance(error, apsw.CorruptError | apsw.NotADBError):
+            return Damaged(f"{self.path} is damaged ({error}); run `afterword doctor --fix`")
+        if isinstance(error, apsw.SQLError | apsw.ConstraintError):
+            return StoreError(f"{self.path} refused a query ({error}); run `afterword doctor`")
+        return StoreError(
+            f"cannot use {self.path} ({error}); check its permissions and the free disk space"
+        )

@@ -1,0 +1,106 @@
+"""The `Store` on SQLite: FTS5 for words, sign bits in memory for vectors."""
+
+from collections.abc import Sequence
+
+from afterword.store import schema
+from afterword.store.database import marks
+from afterword.store.selection import Selection
+from afterword.store.sqlite.connection import Connection
+
+# Terms arrive ready made, so the tokenizer only splits at spaces. Without secure-delete, the
+# words of a purged memory would survive even VACUUM.
+_INDEXES = (
+    r"""
+    CREATE VIRTUAL TABLE words USING fts5(
+        terms, content='', tokenize="ascii tokenchars '!#$%&()*+,-./:;<=>?@[\]^_`{{|}}~'"
+    );
+    INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+    CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+    CREATE TABLE signs (
+        seq {serial}, passage INTEGER NOT NULL UNIQUE, project TEXT NOT NULL,
+        ring INTEGER NOT NULL, bits BLOB NOT NULL
+    );
+    CREATE INDEX signs_project ON signs (project, seq, passage, ring, bits);
+    CREATE TRIGGER passage_deleted AFTER DELETE ON passages
+    BEGIN DELETE FROM signs WHERE passage = old.id; END
+    """,
+)
+MIGRATIONS = tuple(map("".join, zip(schema.MEMORIES, _INDEXES, strict=True)))
+
+
+class SQLiteStore(Connection):
+    def __init__(self, path: str, patience: float = 60) -> None:
+        super().__init__(path, MIGRATIONS, durable=True, patience=patience)
+
+    def index_words(self, passage: int, project: str, terms: str) -> None:
+        self.run("INSERT INTO words (rowid, terms) VALUES (?, ?)", passage, _keyed(project, terms))
+
+    def drop_words(self, passage: int, project: str, terms: str) -> None:
+        sql = "INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)"
+        self.run(sql, passage, _keyed(project, terms))
+
+    def drop_all_words(self) -> None:
+        self.run("INSERT INTO words (words) VALUES ('delete-all')")
+
+    def frequencies(self, projects: Sequence[str], terms: Sequence[str]) -> dict[str, int]:
+        found = dict.fromkeys(terms, 0)
+        for project in projects:
+            keys = {_keyed(project, term): term for term in terms}
+            sql = f"SELECT term, doc FROM vocabulary WHERE term IN {marks(list(keys))}"
+            for key, passages in self.rows(sql, *keys):
+                found[keys[key]] += passages
+        return found
+
+    def matching(self, selection: Selection, terms: Sequence[str], limit: int) -> list[int]:
+        keys = [_keyed(project, term) for project in selection.projects for term in terms]
+        if not keys:
+            return []
+        query = " OR ".join('"' + key.replace('"', '""') + '"' for key in keys)
+        best = (
+            "SELECT words.rowid FROM words {} WHERE words MATCH ? {} ORDER BY bm25(words) LIMIT ?"
+        )
+        if not selection.is_narrow:
+            # A join for every match would double the cost, so first see if the best ones will do.
+            rows = self.rows(
+                f"SELECT id, ring FROM ({best.format('', '')}) best"
+                " CROSS JOIN passages ON id = best.rowid",
+                query,
+                limit,
+            )
+            wanted = [passage for passage, ring in rows if ring in selection.rings]
+            if len(rows) < limit or len(wanted) > limit // 2:
+                return wanted
+        where, parameters = selection.where()
+        join = (
+            "CROSS JOIN passages p ON p.id = words.rowid CROSS JOIN memories m ON m.seq = p.memory"
+        )
+        rows = self.rows(best.format(join, f"AND {where}"), query, *parameters, limit)
+        return [passage for (passage,) in rows]
+
+    def index_vector(self, passage: int, vector: bytes) -> None:
+        from afterword.store.sqlite import signs
+
+        self.run(
+            "INSERT OR REPLACE INTO signs (passage, project, ring, bits)"
+            " SELECT id, project, ring, ? FROM passages WHERE id = ?",
+            signs.of(vector),
+            passage,
+        )
+
+    def nearest(self, selection: Selection, vector: bytes, limit: int) -> list[int]:
+        from afterword.store.sqlite import signs
+
+        return signs.nearest(self, selection, vector, limit)
+
+    def drop_vectors(self) -> None:
+        self.run("DELETE FROM signs")
+
+
+def open_activity(path: str, patience: float = 60) -> Connection:
+    return Connection(path, schema.ACTIVITY, durable=False, patience=patience)
+
+
+def _keyed(project: str, terms: str) -> str:
+    """Each project gets its own postings and frequencies: a large one cannot slow a small one."""
+    key = project[:6] + ":"
+    return " ".join(key + term for term in terms.split())

@@ -1,0 +1,91 @@
+"""Nearest vectors by the Hamming distance of their signs: 48 bytes each, held per process."""
+
+import threading
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.store import meta
+from afterword.store.database import marks
+from afterword.store.selection import Selection
+from afterword.store.sqlite.connection import Connection
+
+_GONE = 7  # in place of a ring, for a passage that has been deleted
+
+
+class _Shelf:
+    """One project's sign bits, brought up to date by reading only rows newer than `seq`."""
+
+    def __init__(self, generation: str | None, words: int) -> None:
+        self.generation, self.seq = generation, 0
+        self.passages = np.empty(0, np.int64)
+        self.rings = np.empty(0, np.uint8)
+        self.bits = np.empty((words, 0), np.uint64)  # transposed: each word is one fast pass
+
+    def refresh(self, db: Connection, project: str) -> None:
+        sql = (
+            "SELECT seq, passage, ring, bits FROM signs WHERE project = ? AND seq > ? ORDER BY seq"
+        )
+        while rows := db.rows(f"{sql} LIMIT 20000", project, self.seq):
+            seqs, passages, rings, bits = zip(*rows, strict=True)
+            fresh = np.frombuffer(b"".join(bits), np.uint64).reshape(len(rows), -1)
+            self.passages = np.append(self.passages, passages)
+            self.rings = np.append(self.rings, np.array(rings, np.uint8))
+            self.bits = np.ascontiguousarray(np.concatenate([self.bits, fresh.T], axis=1))
+            self.seq = seqs[-1]
+
+    def closest(
+        self, query: NDArray[np.uint64], allowed: NDArray[np.bool_], limit: int
+    ) -> list[tuple[int, int]]:
+        distances = np.zeros(len(self.passages), np.uint16)
+        for word, column in zip(query, self.bits, strict=True):
+            distances += np.bitwise_count(column ^ word)
+        best = np.flatnonzero(allowed)
+        if len(best) > limit:
+            best = best[np.argpartition(distances[best], limit)[:limit]]
+        return list(zip(distances[best].tolist(), self.passages[best].tolist(), strict=True))
+
+
+_shelves: dict[tuple[str, str], _Shelf] = {}
+_lock = threading.Lock()
+
+
+def of(vector: bytes) -> bytes:
+    bits = np.packbits(np.frombuffer(vector, "<f2") > 0).tobytes()
+    return bits + bytes(-len(bits) % 8)
+
+
+def nearest(db: Connection, selection: Selection, vector: bytes, limit: int) -> list[int]:
+    query = np.frombuffer(of(vector), np.uint64)
+    rings = np.isin(np.arange(_GONE + 1), selection.rings)
+    chosen = _chosen(db, selection) if selection.is_narrow else None
+    generation = meta.get(db, meta.VECTOR_GENERATION)
+    with _lock:
+        shelves = [_shelf(db, project, generation, len(query)) for project in selection.projects]
+        while True:
+            found = []
+            for shelf in shelves:
+                allowed = rings.take(shelf.rings)
+                if chosen is not None:
+                    allowed &= np.isin(shelf.passages, chosen)
+                found += shelf.closest(query, allowed, limit)
+            best = [passage for _, passage in sorted(found)[:limit]]
+            live = db.rows(f"SELECT passage FROM signs WHERE passage IN {marks(best)}", *best)
+            if not (gone := list(set(best) - {passage for (passage,) in live})):
+                return best
+            for shelf in shelves:
+                shelf.rings[np.isin(shelf.passages, gone)] = _GONE
+
+
+def _shelf(db: Connection, project: str, generation: str | None, words: int) -> _Shelf:
+    shelf = _shelves.get((db.path, project))
+    if shelf is None or shelf.generation != generation:
+        shelf = _shelves[db.path, project] = _Shelf(generation, words)
+    shelf.refresh(db, project)
+    return shelf
+
+
+def _chosen(db: Connection, selection: Selection) -> NDArray[np.int64]:
+    where, parameters = selection.where()
+    sql = f"SELECT p.id FROM memories m JOIN passages p ON p.memory = m.seq WHERE {where}"
+    return np.array(db.rows(sql, *parameters), np.int64).ravel()
