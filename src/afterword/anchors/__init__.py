@@ -1,0 +1,1 @@
+"""Tying memories to code, and judging whether that code still stands in this work tree."""

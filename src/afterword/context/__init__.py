@@ -1,0 +1,186 @@
+"""Who is asking, in which project, against which store: the first argument of every service."""
+
+import copy
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from afterword.context import identity
+from afterword.errors import Busy, Damaged, Denied
+from afterword.machine import faults, settings
+from afterword.machine.checkout import Checkout
+from afterword.machine.paths import in_data
+from afterword.memory.model import USER_SCOPE, Origin, Project
+from afterword.store import meta, projects
+from afterword.store.database import Database, Store
+from afterword.store.sqlite.connection import Connection
+from afterword.store.sqlite.engine import SQLiteStore, open_activity
+
+if TYPE_CHECKING:
+    from afterword.embedding.encoder import Encoder
+    from afterword.embedding.loader import Loader
+
+
+class Actor(NamedTuple):
+    origin: Origin
+    author: str | None = None
+    session: str | None = None
+    agent: str = ""  # the subagent, which has a context window of its own
+    pid: int | None = None  # the process whose end is the session's end
+
+    def require_operator(self, action: str) -> None:
+        if self.origin != "operator":
+            raise Denied(
+                f"only the person may {action}, and this command runs under a coding agent; "
+                "use another terminal"
+            )
+
+
+class Databases(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def memories(self) -> Store: ...
+
+    @property
+    def activity(self) -> Database: ...
+
+
+class LocalDatabases:
+    """The two files in the data directory, each opened when it is first needed."""
+
+    def __init__(self, patience: float = 60) -> None:
+        self.name, self._patience = in_data("memories.db"), patience
+
+    @cached_property
+    def memories(self) -> SQLiteStore:
+        return SQLiteStore(self.name, self._patience)
+
+    @cached_property
+    def activity(self) -> Connection:
+        path = in_data("activity.db")
+        try:
+            return open_activity(path, self._patience)
+        except Damaged:  # nothing in it is worth a failed hook
+            for suffix in ("", "-wal", "-shm"):
+                if os.path.exists(path + suffix):
+                    os.remove(path + suffix)
+            return open_activity(path, self._patience)
+
+    def close(self) -> None:
+        for name in ("memories", "activity"):
+            if name in vars(self):
+                vars(self).pop(name).close()
+
+
+class Context:
+    """Lives for one command, hook or tool call. Nothing is opened until it is asked for."""
+
+    def __init__(
+        self,
+        databases: Databases,
+        actor: Actor,
+        checkout: Checkout | None = None,
+        project_name: str | None = None,
+        loader: "Loader | None" = None,
+    ) -> None:
+        self.databases, self.actor, self.checkout = databases, actor, checkout
+        self.project_name, self.loader = project_name, loader
+
+    @property
+    def db(self) -> Store:
+        return self.databases.memories
+
+    @property
+    def activity(self) -> Database:
+        return self.databases.activity
+
+    @cached_property
+    def settings(self) -> settings.Settings:
+        loaded = settings.load()
+        tokens = identity.declaration(self.checkout).brief_tokens
+        if tokens is None or os.environ.get(settings.variable("brief.tokens")):
+            return loaded
+        return loaded._replace(brief_tokens=tokens)
+
+    @cached_property
+    def identity(self) -> identity.Identity:
+        return identity.find(self.db, self.checkout, self.project_name)
+
+    @property
+    def project(self) -> Project:
+        """Until something is stored for it, a project has a placeholder for an id."""
+        return self.identity.project
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        return self.project.id, USER_SCOPE
+
+    @property
+    def work_tree(self) -> Checkout | None:
+        """The project's files, unless the project was chosen by name from somewhere else."""
+        if self.checkout and self.project_name and not self._is_chosen_project_here:
+            return None
+        return self.checkout
+
+    @cached_property
+    def _is_chosen_project_here(self) -> bool:
+        # A project that no checkout has taken up is wherever its name is used.
+        if not projects.aliases(self.db, self.project.id):
+            return True
+        return identity.find(self.db, self.checkout, None).project.id == self.project.id
+
+    def catch_up_on_vectors(self, limit: int = 64) -> None:
+        """Embed the newest passages now, so that the next search finds them by meaning."""
+        from afterword.embedding.backlog import embed_newest
+        from afterword.store import passages
+
+        with faults.contained("embedding"):
+            if passages.has_unembedded(self.db) and (encoder := self.encoder(5)):
+                embed_newest(self.db, encoder, limit)
+
+    def everywhere(self) -> tuple[str, ...]:
+        """This project, user scope, and every other project that is not isolated."""
+        others = (one.id for one in projects.every(self.db) if not one.isolated)
+        return tuple(dict.fromkeys([*self.scope, *others]))
+
+    def enrol(self) -> Project:
+        """The project, stored if it was not yet."""
+        if not self.identity.is_stored:
+            with self.db.write():
+                enrolled = identity.enrol(self.db, self.checkout, self.project_name)
+            self.identity = enrolled
+        return self.project
+
+    def try_to_enrol(self) -> None:
+        """For readers: note a renamed folder or a new remote, if the store is free."""
+        try:
+            self.enrol()
+        except Busy:
+            return
+
+    def encoder(self, wait: float = -1) -> "Encoder | None":
+        """None means keywords only."""
+        model = self.settings.recall_model
+        if not self.loader or not (encoder := self.loader.get(model, wait)):
+            return None
+        stored = meta.get(self.db, meta.VECTOR_MODEL)
+        if self.loader.is_first_use(model, self.databases.name) or stored is None:
+            from afterword.store import passages
+
+            passages.adopt_model(self.db, stored := model)
+        return encoder if stored == model else None
+
+    def acting_as(self, actor: Actor) -> "Context":
+        other = copy.copy(self)
+        other.actor = actor
+        return other
+
+    def within(self, project: Project) -> "Context":
+        """The same caller in another project, whose files are not at hand."""
+        if project.id == self.project.id:
+            return self
+        other = Context(self.databases, self.actor, None, project.name, self.loader)
+        other.identity = identity.Identity(project, is_stored=True)
+        return other

@@ -1,0 +1,154 @@
+"""Which project a checkout belongs to.
+
+A project is known by aliases: `repo:` (this very repository, wherever it is moved), `remote:`,
+`path:` and `root:` (its first commit). `joins:` records that the person let one project's
+.afterword.toml lead to another.
+"""
+
+import os
+from typing import NamedTuple
+
+from afterword.errors import Invalid
+from afterword.machine import files, settings
+from afterword.machine.checkout import Checkout
+from afterword.memory.model import Project
+from afterword.memory.text import one_line, printable
+from afterword.store import projects
+from afterword.store.database import Database
+
+UNSTORED = "unstored"
+FILE = ".afterword.toml"
+
+
+class Identity(NamedTuple):
+    project: Project
+    is_stored: bool  # the project, and every alias that this checkout would give it
+    wants_to_join: Project | None = None
+
+
+class Declaration(NamedTuple):
+    """All that a repository's .afterword.toml may say."""
+
+    name: str | None = None
+    brief_tokens: int | None = None
+    at_root: bool = True
+    problem: str | None = None
+
+
+def declaration(checkout: Checkout | None) -> Declaration:
+    if checkout is None:
+        return Declaration()
+    folder = checkout.start
+    while not os.path.isfile(path := os.path.join(folder, FILE)):
+        if len(folder) <= len(checkout.root):
+            return Declaration()
+        folder = os.path.dirname(folder)
+    try:
+        values = settings.read_toml(files.read_text(path, 65536) or "", path)
+        names = [values.pop(key) for key in ("project", "project.name", "name") if key in values]
+        tokens = values.pop("brief.tokens", None)
+        return Declaration(
+            clean_name(str(names[0])) if names else None,
+            None if tokens is None else settings.parse("brief.tokens", tokens),
+            folder == checkout.root,
+            f"{FILE} may set only project and brief.tokens; the rest is ignored"
+            if values
+            else None,
+        )
+    except (Invalid, OSError) as error:
+        return Declaration(problem=f"{FILE}: {error}")
+
+
+def clean_name(name: str) -> str:
+    cleaned = one_line(printable(name))
+    if not 0 < len(cleaned) <= 200:
+        raise Invalid("a project's name has 1 to 200 characters; choose another")
+    return cleaned
+
+
+def find(db: Database, checkout: Checkout | None, chosen: str | None) -> Identity:
+    if chosen or checkout is None:
+        name = clean_name(chosen or "default")
+        project = projects.named(db, name)
+        return Identity(project or Project(UNSTORED, name), project is not None)
+    declared = declaration(checkout)
+    own = _recognise(db, checkout)
+    if own is None:
+        return Identity(Project(UNSTORED, declared.name or _folder_name(checkout)), is_stored=False)
+    known = projects.aliases(db, own.id)
+    is_stored = _aliases(checkout) <= known
+    named = projects.named(db, declared.name) if declared.name else own
+    if named is None:
+        return Identity(own, is_stored=False)
+    if named == own or f"joins:{named.id}" in known:
+        return Identity(named._replace(isolated=named.isolated or own.isolated), is_stored)
+    return Identity(own, is_stored, wants_to_join=named)
+
+
+def enrol(db: Database, checkout: Checkout | None, chosen: str | None) -> Identity:
+    """Store the project and the checkout's aliases. Call inside a transaction."""
+    if chosen or checkout is None:
+        if not (found := find(db, checkout, chosen)).is_stored:
+            projects.create(db, found.project.name)
+        return find(db, checkout, chosen)
+    declared = declaration(checkout)
+    own = _recognise(db, checkout)
+    own = own or projects.create(db, _folder_name(checkout))
+    projects.drop_alias(db, f"path:{checkout.main_root}")  # whatever was here before has left
+    projects.add_aliases(db, own.id, _aliases(checkout))
+    if first := checkout.first_commit():
+        projects.add_aliases(db, own.id, [f"root:{first}"])
+    if declared.name and not projects.named(db, declared.name):
+        if declared.at_root:
+            projects.update(db, own._replace(name=declared.name))
+        else:  # a folder of a monorepo, with a project to itself
+            part = projects.create(db, declared.name)
+            projects.add_aliases(db, own.id, [f"joins:{part.id}"])
+            projects.add_aliases(db, part.id, [f"part:{own.id}"])
+    return find(db, checkout, chosen)
+
+
+def _aliases(checkout: Checkout) -> set[str]:
+    found = {
+        "path": checkout.main_root,
+        "repo": checkout.fingerprint(),
+        "remote": checkout.remote(),
+    }
+    return {f"{kind}:{value}" for kind, value in found.items() if value}
+
+
+def _recognise(db: Database, checkout: Checkout) -> Project | None:
+    remote, root = checkout.remote(), checkout.main_root
+    certain = [f"repo:{checkout.fingerprint()}"]
+    if remote:  # a clone of a folder belongs with that folder
+        certain += [f"remote:{remote}", f"path:{remote}"]
+    for alias in [*certain, f"remote:{root}"]:
+        for project in projects.known_as(db, alias):
+            return project
+    first = checkout.first_commit()
+    for project in projects.known_as(db, f"path:{root}"):
+        # The same place, unless another repository has since been put there.
+        known = projects.aliases(db, project.id)
+        traits = _values(known, "root") | _values(known, "remote")
+        if not traits or first in traits:
+            return project
+    for project in projects.known_as(db, f"root:{first}"):
+        # A first commit alone proves little: everything made from one template shares it.
+        known = projects.aliases(db, project.id)
+        moved = not any(map(os.path.exists, _values(known, "path")))
+        if moved and not (remote and _values(known, "remote")):
+            return project
+    # Imported, or made with --project: the first checkout of that name takes it up.
+    waiting = projects.named(db, _folder_name(checkout))
+    if waiting and not projects.aliases(db, waiting.id):
+        return waiting
+    return None
+
+
+def _folder_name(checkout: Checkout) -> str:
+    folder = os.path.basename(checkout.main_root).removesuffix(".git")
+    return one_line(printable(folder))[:200] or "root"
+
+
+def _values(aliases: set[str], kind: str) -> set[str]:
+    return {alias.partition(":")[2] for alias in aliases if alias.startswith(f"{kind}:")}

@@ -1,0 +1,1 @@
+"""Vectors for passages and queries. Only `encoder` imports the heavy libraries."""

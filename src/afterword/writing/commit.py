@@ -1,0 +1,108 @@
+"""The one write path: validate, redact, check authority, drop duplicates, record the revision."""
+
+from afterword.context import Context
+from afterword.errors import Denied
+from afterword.memory.checks import clean, scrub
+from afterword.memory.model import USER_SCOPE, Memory, Revision, random_id
+from afterword.memory.text import cut, one_line
+from afterword.memory.times import now
+from afterword.store import memories, meta, revisions
+
+
+def commit(
+    ctx: Context,
+    before: Memory | None,
+    after: Memory,
+    action: str,
+    reason: str | None = None,
+    *,
+    distinct: bool = False,
+) -> Memory:
+    """Store `after` in place of `before`, inside the caller's transaction, and return it.
+
+    A new memory whose text the store already has yields that older memory instead, with any new
+    tags, files and links. `distinct` keeps apart a record that has an identity of its own.
+    """
+    after = clean(after)
+    _authorise(ctx, before, after)
+    if before is None and not distinct and (twin := _twin(ctx, after)):
+        merged = _merge(twin, after)
+        if merged == twin or (twin.is_rule and ctx.actor.origin != "operator"):
+            return twin
+        return commit(ctx, twin, merged, "merge")
+    revision = _revision(ctx, after, before.revision if before else None, action, reason)
+    after = after._replace(revision=revision.id)
+    revisions.append(ctx.db, revision._replace(snapshot=after))
+    memories.put(ctx.db, before, after)
+    return after
+
+
+def erase(ctx: Context, memory: Memory) -> None:
+    """Replace a memory and all of its history with a tombstone, inside the caller's transaction."""
+    if not (ctx.actor.origin == "hook" and memory.origin == "hook"):  # retention ends our own
+        ctx.actor.require_operator("purge a memory")
+    tombstone = _revision(ctx, memory, None, "purge", None)
+    memories.delete(ctx.db, memory)
+    revisions.erase(ctx.db, memory.id)
+    revisions.append(ctx.db, tombstone)
+
+
+def guard_rule(ctx: Context, memory: Memory) -> None:
+    if memory.is_rule and ctx.actor.origin != "operator":
+        what = "a proposed rule" if memory.state == "proposed" else "a rule"
+        raise Denied(
+            f"{memory.citation} is {what}, which only the person can change, from another "
+            "terminal; propose a new rule instead"
+        )
+
+
+def _authorise(ctx: Context, before: Memory | None, after: Memory) -> None:
+    if before:
+        guard_rule(ctx, before)
+    if after.is_rule and (before or after.state != "proposed"):
+        ctx.actor.require_operator("write a rule")
+    if after.project == USER_SCOPE and ctx.project.isolated:
+        raise Denied(
+            f"{ctx.project.name} is isolated and writes no user-scope memory; use scope project"
+        )
+
+
+def _twin(ctx: Context, memory: Memory) -> Memory | None:
+    for other in memories.with_same_text(ctx.db, memory):
+        same_standing = other.ring == memory.ring and other.state in ("active", memory.state)
+        if same_standing and (not (other.name and memory.name) or other.name == memory.name):
+            return other
+    return None
+
+
+def _merge(twin: Memory, new: Memory) -> Memory:
+    places = {(one.path, one.symbol, one.start): one for one in (*twin.anchors, *new.anchors)}
+    return twin._replace(
+        name=twin.name or new.name,
+        tags=tuple(sorted({*twin.tags, *new.tags})),
+        importance=twin.importance if new.importance == 0.5 else new.importance,
+        attributes={**twin.attributes, **new.attributes}
+        if new.kind == twin.kind
+        else twin.attributes,
+        anchors=tuple(places.values()),
+        links=tuple(one for one in dict.fromkeys(twin.links + new.links) if one.target != twin.id),
+    )
+
+
+def _revision(
+    ctx: Context, memory: Memory, parent: str | None, action: str, reason: str | None
+) -> Revision:
+    return Revision(
+        id=random_id(),
+        memory=memory.id,
+        project=memory.project,
+        parent=parent,
+        replica=meta.replica(ctx.db),
+        author=ctx.actor.author,
+        origin=ctx.actor.origin,
+        clock=revisions.next_clock(ctx.db, memory.id),
+        at=now(),
+        action=action,
+        reason=cut(one_line(scrub(reason)), 500) if reason else None,
+        snapshot=None,
+    )

@@ -1,0 +1,87 @@
+"""What a caller asks to have saved or changed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from afterword.anchors import make
+from afterword.context import Context, lookup
+from afterword.errors import Invalid
+from afterword.memory import limits
+from afterword.memory.checks import clean_kind, clean_relation, clean_ring, fitting_attributes
+from afterword.memory.model import (
+    KNOWLEDGE,
+    PROTOCOL,
+    RULE_RINGS,
+    SUPERSEDES,
+    USER_SCOPE,
+    Anchor,
+    Link,
+    Memory,
+)
+
+
+class Draft(NamedTuple):
+    """None leaves a field as it is, or at its default in a new memory."""
+
+    title: str | None = None
+    body: str | None = None
+    kind: str | None = None
+    ring: int | None = None
+    name: str | None = None
+    tags: Sequence[str] | None = None
+    files: Sequence[str | Anchor] | None = None
+    importance: float | None = None
+    confidence: float | None = None
+    attributes: Mapping[str, Any] | None = None  # merged; a value of None removes one
+    links: Sequence[tuple[str, str]] = ()  # relation and citation, added to the others
+    supersedes: Sequence[str] = ()
+    scope: str | None = None
+    # For capture and import: an id derived from the source, and where and when it happened.
+    id: str | None = None
+    at: float | None = None
+    session: str | None = None
+    branch: str | None = None
+
+
+def project_for(ctx: Context, draft: Draft) -> str:
+    if draft.scope not in (None, "project", "user"):
+        raise Invalid(f"scope is project or user, not {draft.scope!r}")
+    return USER_SCOPE if draft.scope == "user" else ctx.enrol().id
+
+
+def with_anchors(ctx: Context, draft: Draft) -> Draft:
+    """Read the files that it names. Done before the write lock is taken."""
+    if not draft.files:
+        return draft
+    if len(draft.files) > limits.ANCHORS:
+        raise Invalid(f"a memory has at most {limits.ANCHORS} files; drop some")
+    files = [make.from_text(ctx, one) if isinstance(one, str) else one for one in draft.files]
+    return draft._replace(files=files)
+
+
+def apply(ctx: Context, memory: Memory, draft: Draft) -> Memory:
+    """`memory` with the draft's fields. A rule goes to ring 1 unless told 0, and the reverse."""
+    kind = clean_kind(draft.kind) if draft.kind else memory.kind
+    ring = memory.ring if draft.ring is None else clean_ring(draft.ring)
+    if draft.kind and kind == "rule" and ring not in RULE_RINGS and draft.ring in (None, KNOWLEDGE):
+        ring = PROTOCOL
+    elif not draft.kind and kind in ("rule", "note"):
+        kind = "rule" if ring in RULE_RINGS else "note"
+    links = [*draft.links, *((SUPERSEDES, citation) for citation in draft.supersedes)]
+    if len(links) > limits.LINKS:
+        raise Invalid(f"a memory has at most {limits.LINKS} links; drop some")
+    added = [Link(clean_relation(how), lookup.resolve(ctx, to).id) for how, to in links]
+    plain = ("title", "body", "name", "importance", "confidence")
+    return memory._replace(
+        **{field: value for field in plain if (value := getattr(draft, field)) is not None},
+        kind=kind,
+        ring=ring,
+        tags=memory.tags if draft.tags is None else tuple(draft.tags),
+        attributes={**fitting_attributes(kind, memory.attributes), **(draft.attributes or {})},
+        anchors=memory.anchors if draft.files is None else _anchors(draft.files),
+        links=(*memory.links, *added),
+    )
+
+
+def _anchors(files: Sequence[str | Anchor]) -> tuple[Anchor, ...]:
+    return tuple(one for one in files if isinstance(one, Anchor))

@@ -1,0 +1,82 @@
+"""Renaming, merging, isolating and deleting projects. All are the operator's."""
+
+from afterword.context import Context
+from afterword.context.identity import FILE, clean_name
+from afterword.errors import Conflict, Invalid, NotFound
+from afterword.memory.model import STATES, Project
+from afterword.store import activity, memories, projects, revisions
+from afterword.store.selection import Selection
+from afterword.writing import trash
+from afterword.writing.commit import commit
+
+
+def named(ctx: Context, name: str | None) -> Project:
+    if name is None:
+        return ctx.enrol()
+    if project := projects.named(ctx.db, clean_name(name)):
+        return project
+    if name == ctx.project.name:
+        return ctx.enrol()
+    raise NotFound(f"there is no project {name!r}; `afterword projects` lists them")
+
+
+def rename(ctx: Context, old: str, new: str) -> Project:
+    # A name decides which rules a checkout with .afterword.toml gets, so this is guarded too.
+    ctx.actor.require_operator("rename a project")
+    with ctx.db.write():
+        project = named(ctx, old)._replace(name=clean_name(new))
+        if (holder := projects.named(ctx.db, project.name)) and holder.id != project.id:
+            raise Conflict(f"{holder.name} exists; `afterword projects merge` joins two projects")
+        projects.update(ctx.db, project)
+    return project
+
+
+def isolate(ctx: Context, name: str | None, isolated: bool) -> Project:
+    ctx.actor.require_operator("change a project's isolation")
+    with ctx.db.write():
+        projects.update(ctx.db, project := named(ctx, name)._replace(isolated=isolated))
+    return project
+
+
+def merge(ctx: Context, source_name: str, target_name: str) -> int:
+    """Move everything to the target, which the source's checkouts then belong to."""
+    ctx.actor.require_operator("merge projects")
+    with ctx.db.write():
+        source, target = named(ctx, source_name), named(ctx, target_name)
+        if source.id == target.id:
+            raise Invalid("a project cannot be merged into itself; name two")
+        moved = memories.count(ctx.db, _all_of(source))
+        for memory in memories.every(ctx.db, _all_of(source)):
+            commit(ctx, memory, memory._replace(project=target.id), "move")
+        revisions.move(ctx.db, source.id, target.id)
+        projects.add_aliases(ctx.db, target.id, projects.aliases(ctx.db, source.id))
+        projects.update(ctx.db, target._replace(isolated=target.isolated or source.isolated))
+        projects.delete(ctx.db, source.id)
+    activity.move_project(ctx.activity, source.id, target.id)
+    return moved
+
+
+def join(ctx: Context) -> Project:
+    """Let this checkout's .afterword.toml lead to the existing project that it names."""
+    ctx.actor.require_operator("join a project")
+    own = ctx.enrol()
+    if not (target := ctx.identity.wants_to_join):
+        raise Invalid(f"no {FILE} here is waiting to join a project")
+    with ctx.db.write():
+        projects.add_aliases(ctx.db, own.id, [f"joins:{target.id}"])
+    return target
+
+
+def delete(ctx: Context, name: str) -> int:
+    ctx.actor.require_operator("delete a project")
+    project = named(ctx, name)
+    size = memories.count(ctx.db, _all_of(project))
+    activity.drop_project(ctx.activity, project.id)
+    trash.purge(ctx, memories.every(ctx.db, _all_of(project)))
+    with ctx.db.write():
+        projects.delete(ctx.db, project.id)
+    return size
+
+
+def _all_of(project: Project) -> Selection:
+    return Selection((project.id,), states=STATES)

@@ -1,0 +1,99 @@
+"""Changing, confirming and linking memories."""
+
+from afterword.anchors import make
+from afterword.context import Context, lookup
+from afterword.errors import Conflict, Invalid, NotFound
+from afterword.memory.checks import clean, clean_relation
+from afterword.memory.model import RELATED, SUPERSEDES, Anchor, Memory, random_id
+from afterword.memory.times import now
+from afterword.store import memories
+from afterword.writing.commit import commit, guard_rule
+from afterword.writing.draft import Draft, apply, project_for, with_anchors
+from afterword.writing.save import Saved, require_free_name, retire_replaced
+
+
+def revise(ctx: Context, citation: str, draft: Draft, expected: str | None = None) -> Saved:
+    """An empty draft confirms the memory. That, or a new text, also ties it to the code as it is.
+
+    `expected` is the revision that the caller started from: anything newer is not overwritten.
+    """
+    memory = lookup.resolve(ctx, citation)
+    guard_rule(ctx, memory)
+    confirming = draft == Draft()
+    vouching = confirming or draft.title is not None or draft.body is not None
+    draft = with_anchors(ctx, draft)
+    if vouching and draft.files is None:
+        draft = draft._replace(files=_renewed(ctx, memory))
+    with ctx.db.write():
+        memory = _editable(ctx, memory.id)
+        if expected and memory.revision != expected:
+            raise Conflict(f"{memory.citation} was changed meanwhile; look at it and edit again")
+        changed = apply(ctx, memory, draft)
+        if draft.scope and (draft.scope == "user") != (not memory.project):
+            changed = changed._replace(project=project_for(ctx, draft))
+        changed = clean(changed)
+        if changed.is_rule and ctx.actor.origin != "operator":
+            return _propose_promotion(ctx, memory, changed)
+        if changed == memory and not confirming:
+            return Saved(memory, "duplicate")
+        if (changed.name, changed.project) != (memory.name, memory.project):
+            require_free_name(ctx, changed)
+        action = "confirm" if confirming else "update"
+        stored = commit(ctx, memory, changed._replace(updated=now()), action)
+        retire_replaced(ctx, stored, memory)
+    return Saved(stored, "updated")
+
+
+def link(ctx: Context, source: str, target: str, relation: str = RELATED) -> Memory:
+    with ctx.db.write():
+        memory = _editable(ctx, source)
+        changed = clean(apply(ctx, memory, Draft(links=[(relation, target)])))
+        if changed == memory:
+            return memory
+        stored = commit(ctx, memory, changed, "link")
+        retire_replaced(ctx, stored, memory)
+    return stored
+
+
+def unlink(ctx: Context, source: str, target: str, relation: str | None = None) -> Memory:
+    """Removing the link that superseded a memory brings that memory back."""
+    with ctx.db.write():
+        memory, other = _editable(ctx, source), lookup.resolve(ctx, target)
+        removed = [
+            one
+            for one in memory.links
+            if one.target == other.id and (not relation or one.relation == clean_relation(relation))
+        ]
+        if not removed:
+            raise NotFound(
+                f"{memory.citation} has no such link to {other.citation}; read it to see"
+            )
+        kept = tuple(one for one in memory.links if one not in removed)
+        stored = commit(ctx, memory, memory._replace(links=kept), "unlink")
+        freed = any(one.relation == SUPERSEDES for one in removed) and other.state == "superseded"
+        if freed and not memories.successors(ctx.db, other.id):
+            commit(ctx, other, other._replace(state="active"), "restore")
+    return stored
+
+
+def _editable(ctx: Context, citation: str) -> Memory:
+    memory = lookup.resolve(ctx, citation)
+    guard_rule(ctx, memory)
+    if memory.state == "forgotten":
+        raise Invalid(f"{memory.citation} is in the trash; `afterword unforget` restores it")
+    if successor := lookup.latest_successor(ctx, memory):
+        raise Invalid(f"{memory.citation} was superseded; use {successor.citation} instead")
+    return memory
+
+
+def _renewed(ctx: Context, memory: Memory) -> list[Anchor] | None:
+    if not (checkout := ctx.work_tree) or memory.project != ctx.project.id:
+        return None
+    return [new for old in memory.anchors if (new := make.renew(checkout, old))]
+
+
+def _propose_promotion(ctx: Context, memory: Memory, changed: Memory) -> Saved:
+    proposal = apply(ctx, changed, Draft(supersedes=[memory.id]))._replace(
+        id=random_id(), state="proposed", origin=ctx.actor.origin, created=now(), updated=now()
+    )
+    return Saved(commit(ctx, None, proposal, "propose"), "proposed")

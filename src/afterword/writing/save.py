@@ -1,0 +1,110 @@
+"""Saving a new memory, or a new text under a name that is already in use."""
+
+from typing import Literal, NamedTuple
+
+from afterword.context import Context
+from afterword.errors import Conflict
+from afterword.memory.checks import clean, clean_name
+from afterword.memory.model import SUPERSEDES, Link, Memory, random_id
+from afterword.memory.times import now
+from afterword.store import memories, revisions
+from afterword.writing.commit import commit, guard_rule
+from afterword.writing.draft import Draft, apply, project_for, with_anchors
+
+Outcome = Literal["created", "updated", "duplicate", "proposed"]
+
+
+class Saved(NamedTuple):
+    memory: Memory
+    outcome: Outcome
+
+
+def save(ctx: Context, draft: Draft) -> Saved:
+    """Durable once this returns. An agent's rule is saved as a proposal."""
+    draft = with_anchors(ctx, draft)
+    blank = _blank(ctx, draft)
+    with ctx.db.write():
+        new = apply(ctx, blank, draft)
+        holder = name_holder(ctx, blank.project, draft.name)
+        if new.is_rule and ctx.actor.origin != "operator":
+            return _propose(ctx, new, holder)
+        if holder:
+            return _rewrite(ctx, holder, draft)
+        stored = commit(ctx, None, new, "create")
+        retire_replaced(ctx, stored)
+    return Saved(stored, "created" if stored.id == new.id else "duplicate")
+
+
+def record(ctx: Context, draft: Draft, *, distinct: bool = False) -> Memory | None:
+    """Save under an id derived from the source, or bring the memory with that id up to date.
+
+    Returns None if it has been forgotten or purged, and leaves alone one that somebody has edited.
+    """
+    assert draft.id
+    blank = _blank(ctx, draft)
+    with ctx.db.write():
+        if not revisions.is_known(ctx.db, draft.id):
+            return commit(ctx, None, apply(ctx, blank, draft), "create", distinct=distinct)
+        stored = memories.get(ctx.db, draft.id)
+        if stored is None or stored.state != "active":
+            return None
+        changed = clean(apply(ctx, stored, draft))
+        if changed == stored or revisions.last_origin(ctx.db, stored) != ctx.actor.origin:
+            return stored
+        return commit(ctx, stored, changed._replace(updated=blank.updated), "update")
+
+
+def name_holder(ctx: Context, project: str, name: str | None) -> Memory | None:
+    found = memories.named(ctx.db, project, cleaned) if (cleaned := clean_name(name)) else []
+    return next((one for one in found if one.state == "active"), None)
+
+
+def require_free_name(ctx: Context, memory: Memory) -> None:
+    holder = name_holder(ctx, memory.project, memory.name)
+    if holder and holder.id != memory.id:
+        raise Conflict(f"{holder.citation} is already named {holder.name!r}; rename one of them")
+
+
+def retire_replaced(ctx: Context, memory: Memory, before: Memory | None = None) -> None:
+    """Mark as superseded what an active memory has newly been said to replace."""
+    if memory.state != "active":
+        return
+    for link in set(memory.links) - set(before.links if before else ()):
+        old = memories.get(ctx.db, link.target) if link.relation == SUPERSEDES else None
+        if old and old.state == "active":
+            commit(ctx, old, old._replace(state="superseded"), "supersede", f"by {memory.citation}")
+
+
+def _blank(ctx: Context, draft: Draft) -> Memory:
+    at, here = draft.at or now(), None if draft.scope == "user" else ctx.work_tree
+    branch = here and here.branch()
+    return Memory(
+        id=draft.id or random_id(),
+        project=project_for(ctx, draft),
+        title="",
+        origin=ctx.actor.origin,
+        author=ctx.actor.author,
+        session=draft.session or ctx.actor.session,
+        branch=draft.branch or branch,
+        commit=here.commit() if here and branch and draft.branch in (None, branch) else None,
+        created=at,
+        updated=at,
+    )
+
+
+def _propose(ctx: Context, proposal: Memory, holder: Memory | None) -> Saved:
+    if holder:  # takes effect, like any other link that supersedes, only on approval
+        proposal = proposal._replace(links=(*proposal.links, Link(SUPERSEDES, holder.id)))
+    stored = commit(ctx, None, proposal._replace(state="proposed"), "propose")
+    return Saved(stored, "proposed" if stored.state == "proposed" else "duplicate")
+
+
+def _rewrite(ctx: Context, holder: Memory, draft: Draft) -> Saved:
+    guard_rule(ctx, holder)
+    kept_tags = draft._replace(tags=[*holder.tags, *(draft.tags or ())], body=draft.body or "")
+    changed = clean(apply(ctx, holder, kept_tags))
+    if changed == holder:
+        return Saved(holder, "duplicate")
+    stored = commit(ctx, holder, changed._replace(updated=now()), "update")
+    retire_replaced(ctx, stored, holder)
+    return Saved(stored, "updated")

@@ -1,0 +1,45 @@
+"""Forgetting, restoring and purging."""
+
+from collections.abc import Iterable
+
+from afterword.context import Context, lookup
+from afterword.errors import Invalid
+from afterword.memory.model import Memory
+from afterword.store import activity, memories, revisions
+from afterword.writing.commit import commit, erase, guard_rule
+from afterword.writing.save import require_free_name
+
+
+def forget(ctx: Context, citation: str, reason: str | None = None) -> Memory:
+    with ctx.db.write():
+        memory = lookup.resolve(ctx, citation)
+        guard_rule(ctx, memory)
+        if memory.state == "forgotten":
+            return memory
+        return commit(ctx, memory, memory._replace(state="forgotten"), "forget", reason)
+
+
+def unforget(ctx: Context, citation: str) -> Memory:
+    """A rejected proposal comes back as a proposal, not as a rule."""
+    with ctx.db.write():
+        memory = lookup.resolve(ctx, citation)
+        guard_rule(ctx, memory)
+        if memory.state not in ("forgotten", "superseded"):
+            raise Invalid(f"{memory.citation} is {memory.state}, so there is nothing to restore")
+        past = [one.snapshot.state for one in revisions.of(ctx.db, memory.id) if one.snapshot]
+        never_approved = "proposed" in past and "active" not in past
+        restored = memory._replace(state="proposed" if never_approved else "active")
+        if not never_approved:
+            require_free_name(ctx, restored)
+        return commit(ctx, memory, restored, "restore")
+
+
+def purge(ctx: Context, doomed: Iterable[Memory]) -> bool:
+    """Destroy memories with their history. False if a reader kept old pages in the log."""
+    ctx.actor.require_operator("purge a memory")
+    with ctx.db.write():
+        for memory in doomed:
+            if current := memories.get(ctx.db, memory.id):
+                erase(ctx, current)
+    activity.erase_text(ctx.activity)
+    return ctx.activity.erase_traces() & ctx.db.erase_traces()
