@@ -1,0 +1,1 @@
+"""Agents that work at the same time: presence, claims, handoffs, roles and outcomes."""

@@ -1,0 +1,1 @@
+"""Finding memories, deciding which to show, and wording them for the model."""

@@ -1,0 +1,136 @@
+"""A project's overview: one section for each kind, filled in turns so that none crowds another."""
+
+import itertools
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from afterword.context import Context
+from afterword.memory.model import KNOWLEDGE, RECORD, Memory
+from afterword.memory.text import count
+from afterword.recall import render, standing
+from afterword.store import memories
+from afterword.store.selection import Selection
+
+_ROOM_TO_NAME = 240
+_MOST_JUDGED = 12  # cautions can cost a call to git each
+
+
+class Section(NamedTuple):
+    heading: str
+    kinds: tuple[str, ...]
+    ring: int = KNOWLEDGE
+    most: int = 1000
+    fact: str = ""  # shown beside each entry and, if a number, what they are ordered by
+
+
+SECTIONS = (
+    Section("Values", ("value",), fact="priority"),
+    Section("Beliefs", ("belief",), fact="confidence"),
+    Section("Open goals", ("goal",), fact="priority"),
+    Section("Drives", ("drive",), fact="intensity"),
+    Section("Lessons and decisions", ("lesson", "decision", "dead_end", "fix")),
+    Section("Notes", ("note", "procedure", "reference", "question", "idea")),
+    Section("Recent episodes", ("episode", "summary"), RECORD, most=5),
+    Section("Relationships", ("relationship",), fact="sentiment"),
+)
+
+
+def fill(
+    ctx: Context, pages: Sequence[render.Page], skip: Callable[[Memory], bool] = lambda _: False
+) -> None:
+    """Fill the pages, in order. The same store gives the same pages in every process."""
+    room = sum(min(page.tokens_left, page.length_left // 4) for page in pages)
+    queues = [
+        [one for one in _candidates(ctx, section, room // 20 + 1) if not skip(one)][: section.most]
+        for section in SECTIONS
+    ]
+    chosen = _take_turns(ctx, queues, pages)
+    pending = list(pages)
+    for section, entries in zip(SECTIONS, chosen, strict=True):
+        heading = f"{section.heading}:\n"
+        for memory, entry in entries:
+            while len(pending) > 1 and not pending[0].fits(heading + entry):
+                heading, pending = f"{section.heading}:\n", pending[1:]
+            if pending[0].add(heading + entry, memory, _ROOM_TO_NAME // 2 * (len(pending) == 1)):
+                heading = ""
+    listed = {memory.id for page in pages for memory in page.memories}
+    _name_the_rest(ctx, pending[0], listed, [one for queue in queues for one in queue])
+
+
+def _take_turns(
+    ctx: Context, queues: list[list[Memory]], pages: Sequence[render.Page]
+) -> list[list[tuple[Memory, str]]]:
+    """Which entries fit, when each section in turn offers its next."""
+    slack = _ROOM_TO_NAME + 400 * (len(pages) - 1)  # what is lost at the foot of each page
+    tally = render.Page("")
+    tally.length_left = sum(page.length_left for page in pages)
+    tally.tokens_left = sum(page.tokens_left for page in pages)
+    chosen: list[list[tuple[Memory, str]]] = [[] for _ in SECTIONS]
+    branches: set[str | None] = set()
+    for turn in itertools.zip_longest(*queues):
+        for section, entries, memory in zip(SECTIONS, chosen, turn, strict=True):
+            if memory is None or tally.tokens_left < slack // 4 + 15:
+                continue
+            affordable = memory.anchors or len(branches | {memory.branch}) <= _MOST_JUDGED
+            branches |= {memory.branch} if affordable else set()
+            entry = _entry(section, memory, standing.cautions(ctx, memory) if affordable else ())
+            if tally.add(entry if entries else f"{section.heading}:\n{entry}", reserve=slack):
+                entries.append((memory, entry))
+    return chosen
+
+
+def _candidates(ctx: Context, section: Section, limit: int) -> list[Memory]:
+    def best(by: str, most: int) -> list[Memory]:
+        places = itertools.product(ctx.scope, section.kinds)
+        return [
+            memory
+            for project, kind in places
+            for memory in memories.of_kind(ctx.db, project, section.ring, kind, most, by)
+        ]
+
+    if section.fact:
+        current = [one for one in best("updated", 500) if not one.attributes.get("done")]
+        return sorted(current, key=lambda one: -abs(_measure(section, one)))[:limit]
+    limit = min(limit, section.most * 2)
+    newest = sorted(best("updated", limit), key=lambda one: -one.updated)
+    if len(newest) >= limit:
+        weightiest = sorted(best("importance", limit // 2 + 1), key=lambda one: -one.updated)
+    else:
+        weightiest = list(newest)
+    weightiest.sort(key=lambda one: -one.importance)
+    # By turns, so that neither an old warning nor a new correction is lost to the other's kind.
+    mixed = itertools.chain.from_iterable(itertools.zip_longest(weightiest, newest))
+    return list({one.id: one for one in mixed if one}.values())[:limit]
+
+
+def _measure(section: Section, memory: Memory) -> float:
+    if section.fact == "confidence":
+        return standing.confidence(memory)
+    return float(memory.attributes.get(section.fact, 0 if section.fact == "sentiment" else 0.5))
+
+
+def _entry(section: Section, memory: Memory, cautions: Sequence[str]) -> str:
+    facts = [memory.attributes.get("entity", "")] if memory.kind == "relationship" else []
+    if section.fact == "confidence" or section.fact in memory.attributes:
+        facts.append(f"{section.fact} {round(_measure(section, memory), 2):g}")
+    # Titles are the index; the prompt hook or `read` brings a body when it is wanted.
+    says_little = section.fact or len(memory.title.split()) < 4 or memory.importance >= 0.8
+    text = render.snippet(memory, memory.body, 160) if says_little else ""
+    return render.entry(memory, text, cautions, facts)
+
+
+def _name_the_rest(
+    ctx: Context, page: render.Page, listed: Collection[str], candidates: list[Memory]
+) -> None:
+    knowledge = [one for one in candidates if one.ring == KNOWLEDGE]
+    shown = sum(one.id in listed for one in knowledge)
+    if (more := memories.count(ctx.db, Selection(ctx.scope, (KNOWLEDGE,))) - shown) <= 0:
+        return
+    missed = sorted((m for m in knowledge if m.id not in listed), key=lambda m: -m.importance)
+    for named in (3, 1, 0):
+        such = ", ".join(
+            f"{one.citation} ({render.inline(one.title, 40)})" for one in missed[:named]
+        )
+        examples = f", such as {such}" if such else ""
+        if page.add(f"Left out: {count(more, 'more memory')}{examples}. `recall` searches them."):
+            return

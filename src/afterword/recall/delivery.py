@@ -1,0 +1,78 @@
+"""Recall for a prompt, and the record of everything that was put in front of the model."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from afterword.context import Context
+from afterword.machine import faults
+from afterword.memory import limits
+from afterword.memory.model import Memory
+from afterword.memory.text import cut, one_line, tokens
+from afterword.memory.times import now
+from afterword.recall import render
+from afterword.store import injections, sessions
+from afterword.store.injections import Injection, Verdict
+
+
+class Delivery(NamedTuple):
+    text: str = ""
+    memories: Sequence[Memory] = ()
+    verdicts: Sequence[Verdict] = ()
+    note: str | None = None
+
+
+def of_page(page: render.Page, reason: str) -> Delivery:
+    verdicts = [Verdict(memory.id, True, reason) for memory in page.memories]
+    return Delivery(str(page), page.memories, verdicts)
+
+
+def for_prompt(ctx: Context, prompt: str, shown: Collection[str] = ()) -> Delivery:
+    """Changes nothing, so that `why` can rehearse it."""
+    from afterword.recall import gate
+
+    decision = gate.decide(ctx, prompt, shown)
+    page = render.Page(length=limits.PROMPT_CHARACTERS)
+    outcomes = []
+    for position, hit in enumerate(decision.chosen):
+        share = page.length_left // (len(decision.chosen) - position) * (1 if position else 1.5)
+        room = int(min(share, page.length_left)) - len(render.entry(hit.memory, "", hit.cautions))
+        text = render.snippet(hit.memory, hit.excerpt, min(max(room - 20, 80), 700))
+        fitted = page.add(render.entry(hit.memory, text, hit.cautions), hit.memory)
+        outcomes.append((hit, fitted, "relevant" if fitted else "no room left"))
+    outcomes += [(hit, False, reason) for hit, reason in decision.passed_over[:5]]
+    verdicts = [
+        Verdict(hit.memory.id, injected, reason, hit.relevance, hit.cosine, hit.keywords)
+        for hit, injected, reason in outcomes
+    ]
+    return Delivery(str(page), page.memories, verdicts, decision.note)
+
+
+def already_shown(ctx: Context) -> set[str]:
+    return sessions.shown(ctx.activity, ctx.actor.session or "", ctx.actor.agent)
+
+
+def mark_shown(ctx: Context, memories: Sequence[Memory]) -> None:
+    if memories and ctx.actor.session:
+        with faults.contained("activity"), ctx.activity.write():
+            for memory in memories:
+                sessions.mark_shown(ctx.activity, ctx.actor.session, ctx.actor.agent, memory.id)
+
+
+def log(ctx: Context, event: str, delivery: Delivery, prompt: str | None = None) -> None:
+    if not delivery.text and prompt is None:
+        return
+    if prompt:
+        from afterword.memory.checks import scrub
+
+        prompt = cut(one_line(scrub(prompt[:4000])), 300)
+    where = (now(), ctx.project.id, ctx.actor.session or "", event)
+    entry = Injection(*where, tokens(delivery.text), prompt, delivery.note, delivery.verdicts)
+    with faults.contained("activity"), ctx.activity.write():
+        injections.log(ctx.activity, entry)
+
+
+def deliver(ctx: Context, event: str, delivery: Delivery, prompt: str | None = None) -> str:
+    """Log it, and see that its memories do not come again in this context window."""
+    log(ctx, event, delivery, prompt)
+    mark_shown(ctx, delivery.memories)
+    return delivery.text

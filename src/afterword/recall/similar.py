@@ -1,0 +1,67 @@
+"""Memories that say nearly the same as another, or its opposite. Only ever offered."""
+
+import difflib
+import re
+from typing import NamedTuple
+
+from afterword.context import Context
+from afterword.memory.model import KNOWLEDGE, Memory
+from afterword.recall import query, search
+from afterword.recall.search import Hit
+from afterword.store import memories
+from afterword.store.selection import Selection
+
+DUPLICATE, CONTRADICTION = "says nearly the same", "may be contradicted"
+_NEGATIONS = {"not", "no", "never", "t", "longer", "don", "doesn", "without", "avoid", "stop"}
+_SAME_MEANING, _SAME_SUBJECT = 0.85, 0.7
+
+
+class Likeness(NamedTuple):
+    memory: Memory
+    verdict: str
+    strength: float
+
+
+def neighbours(ctx: Context, memory: Memory, limit: int = 8) -> list[Hit]:
+    selection = Selection(ctx.scope, (memory.ring,))
+    hits = search.candidates(ctx, query.parse(memory.text[:1000]), selection, limit + 1)
+    return [hit for hit in hits if hit.memory.id != memory.id][:limit]
+
+
+def replaceable(memory: Memory, hits: list[Hit]) -> list[Likeness]:
+    found = [likeness for hit in hits if (likeness := _compare(memory, hit))]
+    return sorted(found, key=lambda likeness: -likeness.strength)[:3]
+
+
+def near_duplicates(ctx: Context, among: int = 100) -> list[tuple[Memory, Likeness]]:
+    """Pairs, the newer first, where one is of the latest `among` and neither links to the other."""
+    pairs: dict[frozenset[str], tuple[Memory, Likeness]] = {}
+    for memory in memories.recent(ctx.db, Selection(ctx.scope, (KNOWLEDGE,)), among):
+        for likeness in replaceable(memory, neighbours(ctx, memory, 3)):
+            both = frozenset((memory.id, likeness.memory.id))
+            if not any(link.target in both for link in memory.links + likeness.memory.links):
+                pairs.setdefault(both, (memory, likeness))
+    return list(pairs.values())
+
+
+def _compare(memory: Memory, hit: Hit) -> Likeness | None:
+    other, cosine = hit.memory, hit.cosine or 0
+    titles = _words(memory.title), _words(other.title)
+    texts = _words(memory.text[:600]), _words(other.text[:600])
+    same_title, same_text = (difflib.SequenceMatcher(None, *two).ratio() for two in (titles, texts))
+    strength = max(same_title, same_text) + cosine / 2
+    differing = set(texts[0]) ^ set(texts[1])
+    figures = all(any(word[0].isdigit() for word in differing & set(one)) for one in texts)
+    one_word_apart = same_title >= 0.65 and titles[0][:2] == titles[1][:2] and len(titles[0]) > 2
+    alike = same_title >= 0.7 or same_text >= 0.7 or cosine >= _SAME_SUBJECT
+    if alike and (
+        figures or bool(_NEGATIONS & set(titles[0])) != bool(_NEGATIONS & set(titles[1]))
+    ):
+        return Likeness(other, CONTRADICTION, strength) if same_title >= 0.5 else None
+    if same_text >= 0.8 or same_title >= 0.9 or cosine >= _SAME_MEANING:
+        return Likeness(other, DUPLICATE, strength)
+    return Likeness(other, CONTRADICTION, strength) if one_word_apart else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+(?:\.\d+)*", text.casefold())

@@ -1,0 +1,33 @@
+"""Bringing the derived data up to date: the model, the vectors and the indexes."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from afterword.context import Context
+from afterword.embedding import backlog, download
+from afterword.store import memories, passages
+
+# Given a description and a total, yields a function to call with each amount done.
+Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
+
+
+def fetch_model(model: str) -> None:
+    if model != download.NO_MODEL and not download.find(model):
+        download.fetch(model)
+
+
+def embed_all(ctx: Context, progress: Progress) -> None:
+    """Returns once everything can be found by meaning, or at once if there is no model."""
+    if not (encoder := ctx.encoder()):
+        return
+    with progress("Embedding", passages.count_unembedded(ctx.db)) as advance:
+        for done in backlog.work_off(ctx.db, ctx.activity, encoder, hurry=True):
+            advance(done)
+
+
+def rebuild(ctx: Context, progress: Progress) -> int:
+    """Returns how many memories there are."""
+    with ctx.db.write():
+        indexed = memories.rebuild_indexes(ctx.db)
+    embed_all(ctx, progress)
+    return indexed

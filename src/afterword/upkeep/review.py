@@ -1,0 +1,52 @@
+"""What needs a person."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from afterword.anchors import status
+from afterword.context import Context
+from afterword.memory.model import KNOWLEDGE, SUPERSEDES, Anchor, Memory
+from afterword.recall import rules, similar, standing
+from afterword.store import memories
+from afterword.store.selection import Selection
+
+
+class Item(NamedTuple):
+    topic: str  # proposal, stale, duplicate, name, belief or raw
+    memory: Memory
+    detail: str
+    other: Memory | None = None
+
+
+def gather(ctx: Context) -> list[Item]:
+    found = [_proposal(ctx, one) for one in rules.proposals(ctx)]
+    for memory, anchor, finding in anchors(ctx):
+        if finding.status != status.FRESH:
+            found.append(Item("stale", memory, f"{anchor} is {finding.status}"))
+    for newer, (older, verdict, _) in similar.near_duplicates(ctx):
+        found.append(Item("duplicate", newer, f"{older.citation} {verdict}", older))
+    for newest, *others in memories.sharing_a_name(ctx.db, ctx.scope):
+        found += [Item("name", newest, f"{one.citation} has its name too", one) for one in others]
+    found += [Item("belief", one, "has faded; confirm or forget it") for one in doubtful(ctx)]
+    raw = memories.recent(ctx.db, Selection(ctx.scope, kinds=("raw",)), 100)
+    return found + [Item("raw", one, "unsorted; give it a kind or forget it") for one in raw]
+
+
+def anchors(ctx: Context) -> Iterator[tuple[Memory, Anchor, status.Finding]]:
+    if checkout := ctx.work_tree:
+        for memory in memories.every(ctx.db, Selection((ctx.project.id,), anchored=True)):
+            yield from ((memory, one, status.judge(checkout, one)) for one in memory.anchors)
+
+
+def doubtful(ctx: Context) -> list[Memory]:
+    beliefs = memories.every(ctx.db, Selection(ctx.scope, (KNOWLEDGE,), kinds=("belief",)))
+    return [one for one in beliefs if standing.confidence(one) < standing.DOUBTFUL]
+
+
+def _proposal(ctx: Context, memory: Memory) -> Item:
+    targets = [link.target for link in memory.links if link.relation == SUPERSEDES]
+    replaced = list(memories.get_many(ctx.db, targets).values())
+    where = f"for ring {memory.ring}" + ("" if memory.project else " in all projects")
+    effect = "".join(f", replacing {one.citation} ({one.title})" for one in replaced)
+    detail = f"proposed by {memory.origin} {where}{effect}"
+    return Item("proposal", memory, detail, replaced[0] if replaced else None)
