@@ -1,0 +1,22 @@
+"""The `afterword` command. Hooks and the status line are dispatched before the CLI is imported."""
+
+import os
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["--project"] and arguments[2:3] in (["hook"], ["statusline"]):
+        os.environ["AFTERWORD_PROJECT"], arguments = arguments[1], arguments[2:]
+    if arguments[:1] in (["hook"], ["statusline"]) and "--help" not in arguments:
+        from afterword.hooks import process
+
+        process.main(arguments)
+    else:
+        from afterword import cli
+
+        cli.main()
+
+
+if __name__ == "__main__":
+    main()

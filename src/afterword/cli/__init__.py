@@ -1,0 +1,115 @@
+"""The command line. Each command is a module of `commands`, imported only when it is used."""
+
+import importlib.util
+import io
+import os
+import sys
+
+import click
+
+from afterword import __version__
+from afterword.cli import output
+from afterword.context import Actor, Context, LocalDatabases
+from afterword.embedding.loader import Loader
+from afterword.errors import AfterwordError
+from afterword.machine import checkout, faults, processes
+from afterword.store import sessions
+
+GROUPS = {
+    "Set up": ("setup", "uninstall", "doctor", "config", "status", "pause", "resume"),
+    "Write": ("add", "edit", "forget", "unforget", "link", "checkpoint", "review"),
+    "Read": (
+        *("search", "show", "list", "history", "tags", "brief", "why", "verify", "agents"),
+        *("projects", "ui"),
+    ),
+    "Move": ("import", "export", "backfill", "backup", "reindex"),
+    "Team": ("serve", "token", "login", "logout", "sync"),
+    "For the agent": ("mcp", "hook", "statusline"),
+}
+_MODULES = {"import": "import_", "list": "list_"}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in GROUPS.values() for name in names if self.get_command(ctx, name)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands and any(cmd_name in names for names in GROUPS.values()):
+            module = f"{__name__}.commands.{_MODULES.get(cmd_name, cmd_name)}"
+            if not importlib.util.find_spec(module):
+                return None
+            command = importlib.import_module(module).command
+            self.add_command(_also_takes_project(command), cmd_name)
+        return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in GROUPS.items():
+            found = [(name, one) for name in names if (one := self.get_command(ctx, name))]
+            with formatter.section(heading):
+                formatter.write_dl([(f"{n:<10}", one.get_short_help_str(66)) for n, one in found])
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--project", metavar="NAME", envvar="AFTERWORD_PROJECT", help="Instead of this checkout's."
+)
+@click.version_option(__version__, message="afterword %(version)s")
+@click.pass_context
+def afterword(invocation: click.Context, project: str | None) -> None:
+    """Persistent memory for Claude Code and other coding agents."""
+    databases = LocalDatabases()
+    invocation.call_on_close(databases.close)
+    here = checkout.locate(os.getcwd())
+    invocation.obj = Context(databases, _actor(databases), here, project, Loader())
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    try:
+        sys.exit(afterword.main(prog_name="afterword", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "afterword"
+        output.fail(f"{error.format_message().rstrip('.')}; see `{command} --help`", 2)
+    except click.ClickException as error:
+        output.fail(error.format_message())
+    except click.Abort:
+        output.fail("stopped")
+    except AfterwordError as error:
+        output.fail(str(error))
+    except OSError as error:
+        output.fail(
+            f"{error.strerror or error}: {error.filename}" if error.filename else str(error)
+        )
+    except Exception as error:  # noqa: BLE001
+        faults.record("command", error)
+        output.fail(f"{faults.describe(error)}; this is a bug, logged in {faults.log_path()}")
+
+
+def _actor(databases: LocalDatabases) -> Actor:
+    if not processes.agent_mark():
+        return Actor("operator", processes.user_name())
+    session = os.environ.get("CLAUDE_CODE_SESSION_ID")
+    if pid := processes.client_pid():  # the variable is stale after /clear
+        with faults.contained("activity"):
+            session = (
+                found.id if (found := sessions.of_client(databases.activity, pid)) else session
+            )
+    return Actor("agent", processes.user_name(), session)
+
+
+def _also_takes_project(command: click.Command) -> click.Command:
+    """People type `--project` after the command as often as before it."""
+
+    def choose(invocation: click.Context, _: click.Parameter, name: str | None) -> None:
+        if name:
+            invocation.obj.project_name = name
+
+    command.params.append(
+        click.Option(["--project"], hidden=True, expose_value=False, callback=choose)
+    )
+    return command

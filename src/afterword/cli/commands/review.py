@@ -1,0 +1,87 @@
+import click
+
+from afterword.cli import editor, options, output
+from afterword.context import Context
+from afterword.memory.model import Memory
+from afterword.recall import advice
+from afterword.upkeep import review
+from afterword.writing import proposals
+
+_ACTIONS = {
+    "proposal": "`afterword review approve CITATION`, or `reject`, decides a proposal.",
+    "stale": "`afterword edit CITATION --confirm` ties a memory to the code as it is now.",
+    "duplicate": "`afterword link NEW OLD --as supersedes` replaces one; other links keep both.",
+}
+
+
+@click.group(invoke_without_command=True)
+@options.as_json
+@click.pass_context
+def command(invocation: click.Context, as_json: bool) -> None:
+    """Go through proposed rules, and memories that need a look."""
+    if invocation.invoked_subcommand:
+        return
+    ctx = invocation.obj
+    ctx.catch_up_on_vectors()
+    found = review.gather(ctx)
+    if as_json:
+        output.items(
+            [
+                output.record(ctx, one, topic=topic, detail=detail, other=other and other.citation)
+                for topic, one, detail, other in found
+            ]
+        )
+        return
+    if output.can_ask() and ctx.actor.origin == "operator":
+        found = [item for item in found if item.topic != "proposal" or not _decide(ctx, item)]
+    rows = [(item.topic, item.memory.citation, _describe(item)) for item in found]
+    output.table(("Needs", "Citation", "Memory"), rows, "Nothing needs your review.")
+    for topic in dict.fromkeys(item.topic for item in found if item.topic in _ACTIONS):
+        output.note(_ACTIONS[topic])
+
+
+@command.command()
+@click.argument("citations", nargs=-1, required=True, metavar="CITATION...")
+@click.pass_obj
+def approve(ctx: Context, citations: tuple[str, ...]) -> None:
+    """Put proposed rules in force."""
+    for citation in citations:
+        _approved(ctx, proposals.approve(ctx, citation))
+
+
+@command.command()
+@click.argument("citations", nargs=-1, required=True, metavar="CITATION...")
+@click.pass_obj
+def reject(ctx: Context, citations: tuple[str, ...]) -> None:
+    """Move proposed rules to the trash."""
+    for citation in citations:
+        output.text(f"Rejected {proposals.reject(ctx, citation).citation}")
+
+
+def _describe(item: review.Item) -> str:
+    # Nobody should approve a rule on its title alone.
+    body = item.memory.body if item.topic == "proposal" else ""
+    return "\n".join(filter(None, [item.memory.title, body, f"({item.detail})"]))
+
+
+def _decide(ctx: Context, item: review.Item) -> bool:
+    while True:
+        output.note(f"\n{item.memory.citation}  {_describe(item)}")
+        choices = click.Choice(["a", "e", "r", "s"], case_sensitive=False)
+        question = "[a]pprove, [e]dit, [r]eject or [s]kip"
+        match click.prompt(question, "s", type=choices, show_choices=False, err=True):
+            case "a":
+                _approved(ctx, proposals.approve(ctx, item.memory.id, item.memory.revision))
+                return True
+            case "r":
+                output.text(f"Rejected {proposals.reject(ctx, item.memory.id).citation}")
+                return True
+            case "e":
+                item = item._replace(memory=editor.edit(ctx, item.memory).memory)
+            case _:
+                return False
+
+
+def _approved(ctx: Context, rule: Memory) -> None:
+    output.text(f"Approved {rule.citation}")
+    output.warn(*advice.after_saving(ctx, rule, "updated").warnings)

@@ -1,0 +1,19 @@
+import click
+
+from afterword.cli import options, output
+from afterword.context import Context
+from afterword.writing import trash
+
+
+@click.command()
+@click.argument("citation")
+@options.as_json
+@click.pass_obj
+def command(ctx: Context, citation: str, as_json: bool) -> None:
+    """Bring back a forgotten or superseded memory."""
+    memory = trash.unforget(ctx, citation)
+    ctx.catch_up_on_vectors()
+    if as_json:
+        output.data(output.record(ctx, memory))
+    else:
+        output.text(f"Restored {memory.citation}")

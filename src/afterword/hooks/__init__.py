@@ -1,0 +1,1 @@
+"""The client's hooks: one parser, one writer, and one module for each event."""

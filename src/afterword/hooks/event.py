@@ -1,0 +1,99 @@
+"""A hook's input, the same whether it came as a command's stdin or as a tool call."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from afterword.errors import Invalid
+from afterword.hooks.wiring import WIRES, Wire
+from afterword.memory.text import storable
+
+
+class Event(NamedTuple):
+    """Named as in the client's payloads. A missing field is empty."""
+
+    event: str
+    session_id: str = ""
+    transcript_path: str = ""
+    cwd: str = ""
+    agent_id: str = ""
+    agent_type: str = ""
+    source: str = ""
+    trigger: str = ""
+    reason: str = ""
+    prompt: str = ""
+    tool_name: str = ""
+    tool_use_id: str = ""
+    command: str = ""
+    file_path: str = ""
+    notebook_path: str = ""
+    path: str = ""
+    pattern: str = ""
+    content: str = ""
+    old_string: str = ""
+    new_string: str = ""
+    replace_all: bool = False
+    new_source: str = ""
+    patch: str = ""  # JSON
+    error: str = ""
+    is_interrupt: bool = False
+    stop_hook_active: bool = False
+    last_assistant_message: str = ""
+    compact_summary: str = ""
+    part: str = ""  # ours: which of the hooks wired to SessionStart this is
+
+    @property
+    def file(self) -> str:
+        return self.file_path or self.notebook_path
+
+    @property
+    def is_edit(self) -> bool:
+        return self.tool_name in ("Write", "Edit", "MultiEdit", "NotebookEdit")
+
+
+_ALWAYS = ("event", "session_id", "transcript_path", "cwd", "agent_id", "agent_type")
+_TOOL_INPUT = (
+    *("command", "file_path", "notebook_path", "path", "pattern", "content", "old_string"),
+    *("new_string", "replace_all", "new_source"),
+)
+_PLACES = {field: f"tool_input.{field}" for field in _TOOL_INPUT} | {
+    "event": "hook_event_name",
+    "patch": "tool_response.structuredPatch",
+}
+
+
+def template(wire: Wire) -> dict[str, str]:
+    """The `input` of a resident hook, which the client fills in."""
+    return {
+        field: f"${{{_PLACES.get(field, field)}}}" for field in (*_ALWAYS, *(wire.fields or ()))
+    }
+
+
+def from_payload(payload: Any, name: str, part: str = "") -> Event:
+    if not isinstance(payload, dict):
+        raise Invalid("a hook takes the client's JSON object on stdin")
+    flat = {field: _at(payload, _PLACES.get(field, field)) for field in Event._fields}
+    return from_fields(flat | {"event": name or flat["event"], "part": part})
+
+
+def from_fields(given: Mapping[str, Any]) -> Event:
+    """Unknown fields are ignored. Under `mcp_tool` every value is text: "false", or JSON."""
+    values: dict[str, Any] = {}
+    for field, default in Event._field_defaults.items():
+        if value := given.get(field):
+            text = value if isinstance(value, str) else json.dumps(value)
+            values[field] = text == "true" if default is False else storable(text)
+    return Event(wire_of(str(given.get("event"))).event, **values)
+
+
+def wire_of(name: str) -> Wire:
+    for wire in WIRES:
+        if name in (wire.event, wire.command):
+            return wire
+    raise Invalid(f"{name[:40]!r} is not a hook event; `afterword doctor --fix` mends the wiring")
+
+
+def _at(value: Any, place: str) -> Any:
+    for key in place.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,93 @@
+"""One session's server: answers its tools and its hooks, and does chores in between."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from afterword.context import Actor, Context, Databases
+from afterword.context.pool import Pool
+from afterword.embedding import backlog
+from afterword.embedding.loader import Loader
+from afterword.hooks import dispatch, event
+from afterword.hooks.wiring import HOOK_TOOL
+from afterword.machine import checkout, faults, processes
+from afterword.mcp.tool import Answer, Tool, call
+from afterword.memory.model import random_id
+from afterword.store import passages, sessions
+
+_TOOL_PATIENCE = 30
+
+
+class Resident:
+    def __init__(self, tools: Sequence[Tool], project: str | None) -> None:
+        self._tools, self._project = {tool.name: tool for tool in tools}, project
+        self._for_hooks, self._for_tools = Pool(dispatch.PATIENCE), Pool(_TOOL_PATIENCE)
+        self._loader = Loader()
+        self._launch = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
+        self._own_session = os.environ.get("CLAUDE_CODE_SESSION_ID") or random_id()
+        self._last_hook: event.Event | None = None
+        self._chores_due = threading.Event()
+        self._requests = 0
+        self._quiet = threading.Condition()
+
+    def respond(self, _: object, name: str, arguments: dict[str, Any]) -> Answer | None:
+        with self._busy():
+            if name == HOOK_TOOL:
+                return Answer(self._hook(arguments))
+            if name not in self._tools:
+                return None
+            with self._for_tools.borrow() as databases:
+                return call(self._context(databases), self._tools[name], arguments)
+
+    def do_chores(self) -> None:
+        """For a thread of its own. It sleeps until a request has ended: idle, it uses no CPU."""
+        self._chores_due.wait(0.3)  # let the handshake go first
+        with faults.contained("model"), self._for_tools.borrow() as databases:
+            self._context(databases).encoder()
+        while True:
+            self._chores_due.clear()
+            with faults.contained("chores"), self._for_tools.borrow() as databases:
+                self._embed(databases)
+            self._chores_due.wait()
+
+    def _hook(self, arguments: dict[str, Any]) -> str:
+        with faults.contained("hook"), self._for_hooks.borrow() as databases:
+            parsed = event.from_fields(arguments)
+            if not parsed.agent_id:
+                self._last_hook = event.Event(parsed.event, parsed.session_id, cwd=parsed.cwd)
+            return dispatch.answer(parsed, databases, self._project, os.getpid(), self._loader)
+        return ""
+
+    def _context(self, databases: Databases) -> Context:
+        """A tool call names no session, and ours changes at /clear; the hooks know which it is."""
+        hook = self._last_hook
+        session = hook and hook.session_id
+        if not session:
+            with faults.contained("activity"):
+                found = sessions.of_client(databases.activity, os.getppid())
+                session = (found and not found.ended and found.id) or None
+        actor = Actor("agent", processes.user_name(), session or self._own_session, pid=os.getpid())
+        here = checkout.locate(self._launch, hook and hook.cwd)
+        return Context(databases, actor, here, self._project, self._loader)
+
+    def _embed(self, databases: Databases) -> None:
+        if not passages.has_unembedded(databases.memories):
+            return
+        if encoder := self._context(databases).encoder():
+            for _ in backlog.work_off(databases.memories, databases.activity, encoder, hurry=False):
+                with self._quiet:
+                    self._quiet.wait_for(lambda: not self._requests, 5)
+
+    @contextlib.contextmanager
+    def _busy(self) -> Iterator[None]:
+        with self._quiet:
+            self._requests += 1
+        try:
+            yield
+        finally:
+            with self._quiet:
+                self._requests -= 1
+                self._quiet.notify_all()
+            self._chores_due.set()

@@ -1,0 +1,59 @@
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import needs
+from support.world import MODEL, World, environment
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile(
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=5000
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def never_the_real_home(tmp_path_factory):
+    """Whatever a test runs, in this process or another, finds only a throwaway home."""
+    with pytest.MonkeyPatch.context() as patch:
+        for key in list(os.environ):
+            if re.match(
+                "CLAUDE|ANTHROPIC|AFTERWORD_(?!TEST_)|XDG_|CODEX|GEMINI|CURSOR|AI_AGENT", key
+            ):
+                patch.delenv(key)
+        throwaway = environment(tmp_path_factory.mktemp("home"))
+        for key in ("HOME", "CLAUDE_CONFIG_DIR", "AFTERWORD_HOME"):
+            patch.setenv(key, throwaway[key])
+        yield
+
+
+@pytest.fixture
+def world(tmp_path):
+    made = World(tmp_path.resolve())
+    yield made
+    made.close()
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """The default embedding model's folder, fetched by the product itself through a kept cache."""
+    home = tmp_path_factory.mktemp("model")
+    command = [sys.executable, "-m", "afterword", "reindex"]
+    done = subprocess.run(command, cwd=home, env=environment(home), capture_output=True, text=True)
+    folder = home / "data" / "models" / MODEL.replace("/", "--")
+    if not (folder / "tokenizer.json").exists():
+        needs.missing(f"the embedding model could not be downloaded: {done.stderr}")
+    return folder
+
+
+@pytest.fixture
+def hybrid(world, model):
+    """A world that has the embedding model."""
+    world.use_model(model)
+    return world
