@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
@@ -31,6 +32,12 @@ def warn(*warnings: str) -> None:
 def fail(message: str, code: int = 1) -> NoReturn:
     note(f"afterword: {one_line(message)}")
     sys.exit(code)
+
+
+def path(full: str) -> str:
+    """As a person would write it."""
+    home = os.path.expanduser("~").rstrip(os.sep) + os.sep
+    return "~" + os.sep + full.removeprefix(home) if full.startswith(home) else full
 
 
 def data(value: Any) -> None:

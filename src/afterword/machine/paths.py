@@ -29,6 +29,12 @@ def client_directory() -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
 
 
+def client_state_file() -> str:
+    """Where Claude Code lists the user's MCP servers. The variable moves it into the folder."""
+    moved = os.environ.get("CLAUDE_CONFIG_DIR")
+    return os.path.join(client_directory() if moved else os.path.expanduser("~"), ".claude.json")
+
+
 def is_within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or below it, once links are followed."""
     if "\0" in path:

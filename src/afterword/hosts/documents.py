@@ -1,0 +1,76 @@
+"""Other programs' files as text that we add to and take from, leaving the rest as it is."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from afterword.errors import Invalid
+from afterword.machine.files import read_text
+
+# Given a document, and whether our entries belong in it, makes it so.
+Merge = Callable[[dict[str, Any], bool], None]
+
+
+class Part(NamedTuple):
+    """Our share of one file. A missing file is the empty text."""
+
+    path: str
+    holds: str  # for the person
+    edit: Callable[[str, bool], str]  # the text with our entries, or without; the same if it is so
+    meaning: Callable[[str], object] = str.strip  # falsy for a file that says nothing
+
+
+def structured(path: str, holds: str, merge: Merge) -> Part:
+    """A part of a JSON or TOML file."""
+
+    def edit(text: str, wired: bool) -> str:
+        document = parse(path, text)
+        before = json.dumps(document, sort_keys=True, default=str)
+        merge(document, wired)
+        if json.dumps(document, sort_keys=True, default=str) == before:
+            return text
+        return _dump(path, document, text)
+
+    return Part(path, holds, edit, lambda text: _without_empties(parse(path, text)))
+
+
+def read(path: str) -> dict[str, Any]:
+    """For a look only: a file that cannot be understood is empty."""
+    try:
+        return parse(path, read_text(path) or "")
+    except Invalid:
+        return {}
+
+
+def parse(path: str, text: str) -> dict[str, Any]:
+    language = "TOML" if path.endswith(".toml") else "JSON"
+    try:
+        if language == "TOML":
+            import tomlkit
+
+            return tomlkit.parse(text)
+        document = json.loads(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"it is not valid {language} ({error})") from None
+    if not isinstance(document, dict):
+        raise Invalid("it does not hold a JSON object")
+    return document
+
+
+def _dump(path: str, document: dict[str, Any], old: str) -> str:
+    if path.endswith(".toml"):
+        import tomlkit
+
+        return tomlkit.dumps(document)
+    indent = re.search(r'^([ \t]+)"', old, re.MULTILINE)
+    text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
+    # A lone surrogate can only be written as the escape that it was read from.
+    return text.encode("utf-8", "backslashreplace").decode() + "\n"
+
+
+def _without_empties(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    kept = {key: _without_empties(inner) for key, inner in value.items()}
+    return {key: inner for key, inner in kept.items() if inner not in ({}, [], None)}

@@ -1,0 +1,72 @@
+"""Where Afterword is wired, and how."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from afterword.context import identity
+from afterword.errors import NotFound
+from afterword.hosts.documents import Part
+from afterword.machine import checkout, settings
+
+Json = dict[str, Any]
+Hooks = dict[str, list[Json]]  # by event, as in the agent's settings
+
+
+class Place(NamedTuple):
+    client: str
+    scope: str  # user or project
+    root: str  # the project; at user scope, the folder that holds `folder`, or `folder` itself
+    folder: str  # the agent's own, such as ~/.claude or PROJECT/.claude
+
+    @property
+    def is_shared(self) -> bool:
+        """Its files get committed, so they hold no path of this machine."""
+        return self.scope == "project"
+
+    @property
+    def program(self) -> str:
+        return "afterword" if self.is_shared else executable()
+
+    @property
+    def brief_tokens(self) -> int:
+        here = checkout.locate(self.root) if self.is_shared else None
+        return identity.declaration(here).brief_tokens or settings.load().brief_tokens
+
+
+class Choices(NamedTuple):
+    resident: bool = False  # frequent hooks run inside the server
+    dialect: str = ""
+    instructions: bool = False
+    status_line: bool = True
+
+
+class Host(NamedTuple):
+    """What differs from one agent to the next."""
+
+    title: str
+    user_place: Callable[[], Place]
+    server_file: Callable[[Place], str]
+    hooks_file: Callable[[Place], str]
+    hooks: Callable[[Place, Choices], Hooks]
+    parts: Callable[[Place, Choices], list[Part]]
+    instructions_file: str
+    next_step: str
+    servers_key: str = "mcpServers"
+
+
+def server(place: Place, choices: Choices) -> Json:
+    dialect = ["--dialect", choices.dialect] if choices.dialect else []
+    return {"command": place.program, "args": ["mcp", *dialect]}
+
+
+def executable() -> str:
+    """The console script. Never `python SCRIPT`: with the script gone that exits 2, and blocks."""
+    name = "afterword.exe" if sys.platform == "win32" else "afterword"
+    for path in (os.path.realpath(sys.argv[0]), os.path.join(sysconfig.get_path("scripts"), name)):
+        if os.path.basename(path) == name and os.path.isfile(path):
+            # Agents read their settings as UTF-8, whatever this process's locale is.
+            return os.fsencode(os.path.realpath(path)).decode("utf-8", "surrogateescape")
+    raise NotFound("the `afterword` command is not installed; run ./scripts/install in a clone")
