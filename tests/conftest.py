@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import needs
+from support.postgres import Postgres
 from support.world import MODEL, World, environment
 
 settings.register_profile(
@@ -57,3 +58,18 @@ def hybrid(world, model):
     """A world that has the embedding model."""
     world.use_model(model)
     return world
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    running = Postgres(needs.postgres(), ["fsync=off"])
+    yield running
+    running.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    """An empty database for a team server, on each engine in turn."""
+    if request.param == "sqlite":
+        return f"sqlite://{tmp_path}/team.db"
+    return request.getfixturevalue("postgres").database()

@@ -26,3 +26,9 @@ def client():
             program("unshare")
             return binary
     return missing(f"Claude Code is not installed in {CACHE}; .ci/run installs it")
+
+
+def postgres():
+    if (CACHE / "postgres" / "bin" / "initdb").exists():
+        return CACHE / "postgres"
+    return missing(f"PostgreSQL with pgvector is not installed in {CACHE}; .ci/run installs it")

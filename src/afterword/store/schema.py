@@ -109,3 +109,12 @@ ACTIVITY = (
     );
     """,
 )
+
+TOKENS = (
+    """
+    CREATE TABLE tokens (
+        hash TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, access TEXT NOT NULL,
+        created {real} NOT NULL, expires {real}, UNIQUE (tenant, name)
+    );
+    """,
+)

@@ -1,0 +1,1 @@
+"""The PostgreSQL engine, for the team server. Needs the `postgres` extra."""
