@@ -3,6 +3,8 @@
 import codecs
 import contextlib
 import os
+from collections.abc import Iterator
+from typing import BinaryIO
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -43,6 +45,17 @@ def read_text(path: str | os.PathLike[str], limit: int = -1) -> str | None:
 
 def replace(path: str | os.PathLike[str], content: str | bytes, mode: int = 0o644) -> None:
     """Write atomically. A symbolic link stays a link, and an existing file keeps its mode."""
+    with replacing(path, mode) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str], mode: int = 0o644) -> Iterator[BinaryIO]:
+    """Like `replace`, for content that is written bit by bit."""
+    if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/null, or a pipe
+        with open(path, "wb") as device:
+            yield device
+        return
     target = os.path.realpath(path)
     os.makedirs(os.path.dirname(target), exist_ok=True)
     with contextlib.suppress(FileNotFoundError):
@@ -50,7 +63,7 @@ def replace(path: str | os.PathLike[str], content: str | bytes, mode: int = 0o64
     draft = f"{target}.{os.urandom(4).hex()}.tmp"
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.chmod(draft, mode)

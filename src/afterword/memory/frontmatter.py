@@ -4,11 +4,13 @@ Real headers are only roughly YAML: they hold unquoted colons, `#tags` and tabs.
 read by itself, and one that YAML rejects is kept as the text it is.
 """
 
+import contextlib
+import json
 import re
 import textwrap
 from typing import Any
 
-_HEADER = r"(?s)\A\s*---+[ \t]*\n(.{0,200000}?)(?<=\n)(?:---+|\.\.\.)[ \t]*(?:\n|\Z)"
+_HEADER = r"(?s)\A\s*---+[ \t]*\n(.{0,1000000}?)(?<=\n)(?:---+|\.\.\.)[ \t]*(?:\n|\Z)"
 _FIELD = r"""(?m)^(?:(\w[\w .-]{0,80})|"([^"\n]{1,80})"|'([^'\n]{1,80})'):(?!//)"""
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
@@ -18,7 +20,7 @@ def split(text: str) -> tuple[dict[str, Any], str]:
 
     Values are plain JSON. Dates stay text, and so do `no`, `007` and `1.10`.
     """
-    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+    text = text.lstrip("\ufeff").replace("\r\n" if "\n" in text else "\r", "\n")
     if not (match := re.match(_HEADER, text)):
         return {}, text
     header = textwrap.dedent(match[1].expandtabs(2))
@@ -41,6 +43,8 @@ def _value(written: str) -> Any:
         return bare  # a wiki link, not a list of lists
     if not bare or (on_one_line and bare[0] not in "\"'[{|>"):
         return _scalar(bare)
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(written)
     import yaml
 
     try:

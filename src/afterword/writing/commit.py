@@ -56,15 +56,19 @@ def guard_rule(ctx: Context, memory: Memory) -> None:
         )
 
 
+def guard_scope(ctx: Context, memory: Memory) -> None:
+    if memory.project == USER_SCOPE and ctx.project.isolated:
+        raise Denied(
+            f"{ctx.project.name} is isolated and writes no user-scope memory; use scope project"
+        )
+
+
 def _authorise(ctx: Context, before: Memory | None, after: Memory) -> None:
     if before:
         guard_rule(ctx, before)
     if after.is_rule and (before or after.state != "proposed"):
         ctx.actor.require_operator("write a rule")
-    if after.project == USER_SCOPE and ctx.project.isolated:
-        raise Denied(
-            f"{ctx.project.name} is isolated and writes no user-scope memory; use scope project"
-        )
+    guard_scope(ctx, after)
 
 
 def _twin(ctx: Context, memory: Memory) -> Memory | None:

@@ -1,0 +1,79 @@
+import click
+
+from afterword.cli import options, output
+from afterword.context import Context
+from afterword.exchange.formats import MODULES
+from afterword.exchange.report import OUTCOMES, Report
+from afterword.memory.text import count
+from afterword.upkeep import index
+
+_ALWAYS_TOLD = ("imported", "skipped", "refused")
+
+
+@click.command()
+@click.argument("source", required=False)
+@click.option(
+    "--from",
+    "format",
+    type=click.Choice(list(MODULES), case_sensitive=False),
+    metavar="FORMAT",
+    help=f"Instead of detecting it: {', '.join(MODULES)}.",
+)
+@click.option("--map", "pairs", metavar="OLD=NEW", multiple=True, help="Put project OLD in NEW.")
+@click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
+@click.option("--accept-rules", is_flag=True, help="Put its rules in force, without a review.")
+@options.as_json
+@click.pass_obj
+def command(
+    ctx: Context,
+    source: str | None,
+    format: str | None,
+    pairs: tuple[str, ...],
+    dry_run: bool,
+    accept_rules: bool,
+    as_json: bool,
+) -> int:
+    """Bring in an export, another tool's store, notes or commits.
+
+    SOURCE is a file, a folder or - for stdin. With --from and no SOURCE, that tool's usual place
+    is read. The exit code is 1 if every record was refused.
+    """
+    from afterword.exchange import importing
+
+    if not source and not format:
+        raise click.UsageError("give a SOURCE, or --from a tool")
+    chosen = importing.Options(format, dict(map(_pair, pairs)), dry_run, accept_rules)
+    report = importing.run(ctx, source, chosen, output.progress)
+    if not dry_run:
+        index.embed_all(ctx, output.progress)
+    if as_json:
+        output.data(report.to_json())
+    else:
+        show(report)
+    return int(0 < report.counts["refused"] == report.counts.total())
+
+
+def show(report: Report) -> None:
+    counts = report.counts
+    told = [f"{counts[one]:,} {one}" for one in OUTCOMES if counts[one] or one in _ALWAYS_TOLD]
+    heading = f"Read {count(counts.total(), 'record')} as {report.format}: {', '.join(told)}."
+    output.text(heading + " This was a dry run; nothing was stored." * report.dry_run)
+    for label, tally in (("Projects", report.projects), ("Kinds", report.kinds)):
+        if tally:
+            output.text(f"{label}: {', '.join(f'{one} {n:,}' for one, n in tally.most_common())}")
+    if report.dry_run:
+        for title in report.preview:
+            output.text(f"  {title}")
+    for group in report.reasons.values():
+        where = ", ".join(group["where"]) + ", …" * (group["count"] > len(group["where"]))
+        output.text(f"{group['outcome'].title()} {group['count']:,}: {group['reason']} ({where})")
+    if counts["proposed"] and not report.dry_run:
+        output.text(f"`afterword review` shows {count(counts['proposed'], 'proposed rule')}.")
+    output.warn(*report.warnings)
+
+
+def _pair(pair: str) -> tuple[str, str]:
+    old, _, new = (part.strip() for part in pair.partition("="))
+    if not old or not new:
+        raise click.BadParameter(f"{pair!r} is not OLD=NEW", param_hint="--map")
+    return old, new

@@ -1,0 +1,185 @@
+"""An import from start to finish: read the source, then store it a batch at a time."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from afterword.context import Actor, Context
+from afterword.errors import Denied, Invalid
+from afterword.exchange import dates, fields, formats, placing
+from afterword.exchange.destinations import Destinations
+from afterword.exchange.entry import Entries, Entry, Omitted
+from afterword.exchange.ledger import Ledger
+from afterword.exchange.report import Report
+from afterword.memory.checks import clean
+from afterword.memory.model import SUPERSEDES, Link, Memory, Project, Revision, derived_id
+from afterword.memory.records import revision_from_record
+from afterword.memory.text import count
+from afterword.store import memories
+from afterword.writing.commit import commit
+
+Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
+
+_BATCH, _BATCH_BYTES = 500, 1 << 20  # a transaction short enough for a hook to wait for
+
+
+class Options(NamedTuple):
+    format: str | None = None
+    projects: Mapping[str, str] = {}  # the source's names, and ours for them
+    dry_run: bool = False
+    accept_rules: bool = False
+
+
+def run(ctx: Context, source: str | None, options: Options, progress: Progress) -> Report:
+    """Without a source, the format's usual place is read. Vectors are left to the caller."""
+    if options.accept_rules:
+        ctx.actor.require_operator("accept imported rules")
+    with (
+        formats.opened(ctx, source, options.format) as (format, entries),
+        contextlib.closing(Ledger()) as ledger,
+    ):
+        job = _Import(ctx, options, ledger, Report(format, options.dry_run))
+        with progress("Reading", None) as advance:
+            job.read(entries, advance)
+        with progress("Importing", ledger.size) as advance:
+            job.store(advance)
+    return job.report
+
+
+class _RolledBack(Exception):
+    """Ends a dry run's transaction."""
+
+
+class _Import:
+    def __init__(self, ctx: Context, options: Options, ledger: Ledger, report: Report) -> None:
+        self.ctx = ctx.acting_as(Actor("import", ctx.actor.author))
+        self.ledger, self.report = ledger, report
+        self.destinations = Destinations(ctx, options.projects, options.dry_run)
+        self.placer = placing.Placer(
+            self.ctx, ctx if options.accept_rules else None, ledger.has, set()
+        )
+        self.date_orders, self.replaced, self.loose_links = set[str](), set[str](), 0
+
+    def read(self, entries: Entries, advance: Callable[[float], None]) -> None:
+        for entry in entries:
+            advance(1)
+            if isinstance(entry, Omitted):
+                self.report.omitted(*entry)
+                continue
+            with self._refusing(entry.where):
+                self._note(entry, self.destinations.of(entry.fields))
+        for name in sorted(self.destinations.unused):
+            self.report.warnings.append(f"--map: the source has no project {name!r}")
+
+    def store(self, advance: Callable[[float], None]) -> None:
+        for batch in self._batches():
+            with self._transaction():
+                for where, project, arrival in batch:
+                    with self._refusing(where):
+                        self._place(where, project, arrival)
+            advance(len(batch))
+        with self._transaction():
+            for old in filter(None, (memories.get(self.ctx.db, id) for id in self.replaced)):
+                if old.state == "active" and not old.is_rule:
+                    commit(self.ctx, old, old._replace(state="superseded"), "supersede")
+        if self.loose_links:
+            self.report.warnings.append(
+                f"left out {count(self.loose_links, 'link')} whose target is not in the source"
+            )
+
+    def _note(self, entry: Entry, project: Project) -> None:
+        given = entry.fields
+        source_id, name, title, body, session = (
+            fields.text(given, field) for field in ("id", "name", "title", "body", "session")
+        )
+        if not (id := fields.own_id(given) or entry.id):
+            words = " ".join(f"{title}\0{body}".casefold().split())
+            id = derived_id("import", project.name, entry.key or f"{session}\0{words}")
+            if repeats := self.ledger.tally(id):
+                if not (entry.key or session) and self.report.dry_run:
+                    return self.report.omitted(entry.where, *placing.KNOWN)
+                self.ledger.tally(id := derived_id(id, str(repeats)))
+        self.ledger.label(id, project.id, [source_id, name, *entry.aliases, title])
+        shown = (dates.order_shown_by(given.get(field)) for field in ("created", "updated"))
+        self.date_orders.update(filter(None, shown))
+        return self.ledger.append((entry, id, project))
+
+    def _batches(self) -> Iterator[list[tuple[str, Project, placing.Arrival]]]:
+        """Checked and redacted before the write lock is taken."""
+        batch, size = list[tuple[str, Project, placing.Arrival]](), 0
+        for entry, id, project in self.ledger:
+            with self._refusing(entry.where):
+                batch.append((entry.where, project, arrival := self._arrival(entry, id, project)))
+                versions = [arrival.memory, *(one.snapshot for one in arrival.history)]
+                size += sum(len(one.body) for one in versions if one)
+            if len(batch) == _BATCH or size > _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        yield batch
+
+    def _arrival(self, entry: Entry, id: str, project: Project) -> placing.Arrival:
+        given, is_ours = entry.fields, bool(fields.own_id(entry.fields))
+        memory = fields.to_memory(given, id, project.id, self.date_orders)
+        links = [
+            Link(relation, target)
+            for relation, label in fields.links(given)
+            if (target := self._target(label, memory)) and target != id
+        ]
+        history = fields.items(given.get("history")) if is_ours else []
+        return placing.Arrival(
+            clean(memory._replace(links=tuple(links))),
+            [_not_the_operators(revision_from_record(one, project.id)) for one in history],
+            is_ours,
+            is_distinct=bool(is_ours or entry.key or entry.id or memory.session),
+            seen=given.get("seen", 0),
+        )
+
+    def _target(self, label: str, source: Memory) -> str | None:
+        if found := self.ledger.find(label, source.project):
+            return found
+        if re.fullmatch(r"[0-9a-f]{32}", label):
+            return label
+        cited = re.search(r"(?:^|-)([0-9a-f]{12})$", label)
+        here = memories.starting_with(self.ctx.db, cited[1]) if cited else []
+        if label.isprintable():
+            here += memories.named(self.ctx.db, source.project, label)
+        self.loose_links += not here
+        return here[0].id if here else None
+
+    def _place(self, where: str, project: Project, arrival: placing.Arrival) -> None:
+        memory = arrival.memory
+        outcome, reason = self.placer.place(arrival)
+        if reason:
+            return self.report.omitted(where, outcome, reason)
+        if outcome != "updated":
+            self.destinations.store(project)
+        if not arrival.is_ours and memory.state == "active" and not memory.is_rule:
+            replaced = (link.target for link in memory.links if link.relation == SUPERSEDES)
+            self.replaced.update(filter(self.ledger.has, replaced))
+        return self.report.stored(outcome, project.name, memory.kind, memory.title)
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with contextlib.suppress(_RolledBack), self.ctx.db.write():
+            yield
+            if self.report.dry_run:
+                raise _RolledBack
+
+    @contextlib.contextmanager
+    def _refusing(self, where: str) -> Iterator[None]:
+        try:
+            yield
+        except (Invalid, Denied) as error:
+            self.report.omitted(where, "refused", str(error))
+        except RecursionError:
+            self.report.omitted(where, "refused", "it is nested too deeply; flatten it")
+
+
+def _not_the_operators(revision: Revision) -> Revision:
+    snapshot = revision.snapshot
+    if snapshot and snapshot.origin == "operator":
+        snapshot = snapshot._replace(origin="import")
+    origin = "import" if revision.origin == "operator" else revision.origin
+    return revision._replace(origin=origin, snapshot=snapshot)

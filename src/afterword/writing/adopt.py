@@ -1,0 +1,59 @@
+"""Storing revisions that were made in another store, under the checks of the one write path."""
+
+import re
+from collections.abc import Sequence
+
+from afterword.context import Context
+from afterword.errors import Denied, Invalid
+from afterword.memory.checks import clean, scrub
+from afterword.memory.model import ORIGINS, Memory, Revision
+from afterword.memory.text import cut, one_line
+from afterword.store import memories, revisions
+from afterword.writing.commit import guard_rule, guard_scope
+
+
+def adopt(ctx: Context, history: Sequence[Revision], *, rules: bool = False) -> Memory | None:
+    """Add one memory's revisions to those known, inside the caller's transaction.
+
+    Returns the memory as the winning revision has it, or None if it was purged here. Unless the
+    person has allowed `rules`, none is changed or put in force. Nothing is written on an error.
+    """
+    id = history[0].memory
+    cleaned = [_clean(revision, id) for revision in history]
+    snapshots = [revision.snapshot for revision in cleaned if revision.snapshot]
+    before = memories.get(ctx.db, id)
+    if before is None and revisions.is_known(ctx.db, id):
+        return None
+    if not rules:
+        if before:
+            guard_rule(ctx, before)
+        if any(one.is_rule and (before or one.state == "active") for one in snapshots):
+            raise Denied("only the person may write a rule; it can be proposed instead")
+    for snapshot in snapshots:
+        guard_scope(ctx, snapshot)
+    known = revisions.of(ctx.db, id) if before else []
+    known += [revision for revision in cleaned if revisions.append(ctx.db, revision)]
+    if not known:
+        raise Invalid("its revisions belong to another memory; remove its history")
+    after = max(known, key=lambda revision: (revision.clock, revision.id)).snapshot
+    if after and after != before:
+        memories.put(ctx.db, before, after)
+    return after
+
+
+def _clean(revision: Revision, memory: str) -> Revision:
+    ids = (revision.id, revision.memory, revision.replica, revision.parent or revision.id)
+    if revision.memory != memory or not all(re.fullmatch(r"[0-9a-f]{32}", id) for id in ids):
+        raise Invalid("a revision has a malformed id, or another memory's; remove its history")
+    if not revision.snapshot or revision.origin not in ORIGINS:
+        raise Invalid("a revision lacks its snapshot or its origin; remove its history")
+    return revision._replace(
+        author=_line(revision.author, 200),
+        action=_line(revision.action, 40) or "update",
+        reason=_line(revision.reason, 500),
+        snapshot=clean(revision.snapshot),
+    )
+
+
+def _line(text: str | None, length: int) -> str | None:
+    return cut(one_line(scrub(text)), length) if text else None
