@@ -1,0 +1,110 @@
+"""The list of memories, and one memory's page."""
+
+import contextlib
+import re
+
+from starlette.responses import JSONResponse, Response
+
+from afterword.anchors import status
+from afterword.context import lookup
+from afterword.errors import Invalid, NotFound
+from afterword.memory.history import difference
+from afterword.memory.model import ORIGINS, RINGS, STATES
+from afterword.recall import browsing, filters, search, standing, tags
+from afterword.recall.search import Hit
+from afterword.store import injections, revisions, sessions
+from afterword.store.selection import Selection
+from afterword.web.visit import ALL_PROJECTS, Visit
+
+PAGE = 30
+FILTERS = ("q", "ring", "kind", "tag", "origin", "code", "state")
+_HISTORY = 20
+
+
+def listing(visit: Visit) -> Response:
+    ctx, query = visit.ctx, visit.query
+    text, cursor = query.get("q", ""), query.get("after")
+    problem, results = None, browsing.Results([], None)
+    try:
+        stale = {"stale": True, "fresh": False}.get(_choice(visit, "code", ("stale", "fresh")))
+        results = _cited(visit, text) or browsing.browse(
+            ctx, _selection(visit), text, PAGE, cursor, stale
+        )
+    except Invalid as error:  # shown beside the filters, where it can be put right
+        problem = str(error)
+    return visit.render(
+        "memories.html",
+        results=results,
+        problem=problem,
+        chosen={key: ", ".join(query.getlist(key)) for key in FILTERS},
+        names={one.id: one.name for one in visit.projects},
+    )
+
+
+def show(visit: Visit) -> Response:
+    memory = visit.memory()
+    ctx, log = visit.ctx, revisions.of(visit.ctx.db, memory.id)
+    earlier = [None, *(one.snapshot for one in log)]
+    steps = list(zip(log, earlier, strict=False))[::-1]
+    shown = steps if visit.query.get("history") == "all" else steps[:_HISTORY]
+    checkout = ctx.work_tree if memory.project else None
+    injected = injections.of_memory(ctx.activity, memory.id, 8)
+    return visit.render(
+        "memory.html",
+        memory=memory,
+        project=lookup.project_name(ctx, memory),
+        confidence=standing.confidence(memory),
+        cautions=standing.cautions(ctx, memory),
+        successor=lookup.latest_successor(ctx, memory),
+        links=lookup.connections(ctx, memory),
+        anchors=[(one, checkout and status.judge(checkout, one)) for one in memory.anchors],
+        history=[(one, difference(before, one.snapshot)) for one, before in shown],
+        older=len(steps) - len(shown),
+        injected=[(one, sessions.get(ctx.activity, one.session)) for one in injected],
+    )
+
+
+def suggest_tags(visit: Visit) -> Response:
+    ranked = tags.ranked(visit.ctx, all_projects=visit.project == ALL_PROJECTS)
+    return JSONResponse([[tag, f"{uses:,}"] for tag, uses in ranked[:500]])
+
+
+def suggest_memories(visit: Visit) -> Response:
+    hits = search.search(visit.ctx, visit.query.get("q", ""), Selection(visit.ctx.scope), 8)
+    return JSONResponse([[hit.memory.citation, hit.memory.title] for hit in hits])
+
+
+def _selection(visit: Visit) -> Selection:
+    ring, origin = _choice(visit, "ring", tuple(map(str, RINGS))), _choice(visit, "origin", ORIGINS)
+    selection = filters.select(
+        visit.ctx,
+        kinds=list(filter(None, visit.query.getlist("kind"))),
+        rings=[int(ring)] if ring else [],
+        tags=visit.query.getlist("tag"),
+        all_projects=visit.project == ALL_PROJECTS,
+    )
+    state = _choice(visit, "state", STATES) or "active"
+    return selection._replace(states=(state,), origins=(origin,) if origin else ())
+
+
+def _choice(visit: Visit, name: str, allowed: tuple[str, ...]) -> str:
+    if (given := visit.query.get(name, "")) and given not in allowed:
+        raise Invalid(f"the filter {name} takes {', '.join(allowed)}; choose one of those")
+    return given
+
+
+def _cited(visit: Visit, text: str) -> browsing.Results | None:
+    """People paste the citation that an agent gave them."""
+    if re.fullmatch(r"\W*(r\d-)?[0-9a-f]{12,32}\W*", text):
+        with contextlib.suppress(NotFound):
+            memory = lookup.resolve(visit.ctx, text)
+            return browsing.Results([Hit(memory, memory.body)], None)
+    return None
+
+
+ROUTES = (
+    ("GET", "/", listing),
+    ("GET", "/memories/{citation}", show),
+    ("GET", "/suggest/tags", suggest_tags),
+    ("GET", "/suggest/memories", suggest_memories),
+)

@@ -1,0 +1,140 @@
+// Conveniences. Every page but the graph works without them.
+"use strict";
+
+const one = (selector) => document.querySelector(selector);
+const all = (selector) => [...document.querySelectorAll(selector)];
+
+// Runs `work` once calls have paused, and abandons the run before it.
+function latest(work, delay) {
+  let timer, running;
+  return (...given) => {
+    clearTimeout(timer);
+    running?.abort();
+    const { signal } = (running = new AbortController());
+    timer = setTimeout(() => work(signal, ...given).catch((error) => signal.aborted || warn(error)), delay);
+  };
+}
+
+function warn(error) {
+  const note = one("#trouble") ?? document.createElement("div");
+  Object.assign(note, { id: "trouble", className: "note bad", role: "alert" });
+  note.textContent = error instanceof TypeError ? "The server does not answer. Is it still running?" : error.message;
+  one("main").prepend(note);
+}
+
+async function load(address, signal) {
+  const response = await fetch(address, { signal, redirect: "manual" });
+  if (!response.ok) throw new Error("The server refused that. Reload the page to see why.");
+  one("#trouble")?.remove();
+  return response;
+}
+
+function localiseTimes() {
+  for (const time of all("time")) {
+    const at = new Date(time.dateTime);
+    time.title = at.toLocaleString();
+    if ("clock" in time.dataset) time.textContent = at.toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  }
+}
+
+function searchAsYouType(form) {
+  const update = latest(async (signal) => {
+    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    const address = query.size ? `${form.action}?${query}` : form.action;
+    const page = new DOMParser().parseFromString(await (await load(address, signal)).text(), "text/html");
+    for (const part of ["#results", ".menu > div"]) one(part).replaceWith(page.querySelector(part));
+    history.replaceState(null, "", address);
+    document.title = page.title;
+    one("#announcer").textContent = `${all(".row").length} shown`;
+    localiseTimes();
+  }, 90);
+  form.addEventListener("input", update);
+  form.addEventListener("submit", (event) => (event.preventDefault(), update()));
+}
+
+function offerSuggestions() {
+  const fill = latest(async (signal, list, text) => {
+    const address = new URL(list.dataset.source, location);
+    if (text) address.searchParams.set("q", text);
+    const found = await (await load(address, signal)).json();
+    // A browser hides options that lack the typed text, which a match by meaning may.
+    const label = (title) => (text && !title.toLowerCase().includes(text.toLowerCase()) ? `${title} (${text})` : title);
+    list.replaceChildren(...found.map(([value, title]) => new Option(label(title), value)));
+  }, 120);
+  document.addEventListener("focusin", ({ target: { list } }) => {
+    if (list?.dataset.source && !("live" in list.dataset) && !list.options.length) fill(list);
+  });
+  document.addEventListener("input", ({ target: { list, value } }) => {
+    if (list && "live" in list.dataset && value && !/^r\d-/.test(value)) fill(list, value);
+  });
+}
+
+function guardEditor(form) {
+  let unsaved = "unsaved" in form.dataset;
+  form.addEventListener("input", () => (unsaved = true));
+  form.addEventListener("submit", () => (unsaved = false));
+  one("[data-cancel]").addEventListener("click", () => (unsaved = false));
+  addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+  form.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.metaKey || event.ctrlKey)) form.requestSubmit();
+  });
+  // Rules live in rings 0 and 1, and nothing else does.
+  const { kind, ring } = form.elements;
+  kind.addEventListener("change", () => {
+    if ((kind.value === "rule") !== ring.value < 2) ring.value = kind.value === "rule" ? 1 : 2;
+  });
+  ring.addEventListener("change", () => {
+    if ((kind.value === "rule") !== ring.value < 2) kind.value = ring.value < 2 ? "rule" : "note";
+  });
+}
+
+function stepThroughRows(by) {
+  const rows = all(".row");
+  const next = rows.indexOf(document.activeElement.closest(".row")) + by;
+  (next < 0 ? one("[name=q]") : rows[next]?.querySelector(".title"))?.focus();
+}
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (event.metaKey || event.ctrlKey || event.altKey || event.isComposing) return;
+  const row = target.closest(".row");
+  if (key === "Escape") one(".menu").open = false;
+  if (key === "ArrowDown" && (row || target.name === "q")) stepThroughRows(1);
+  else if (key === "ArrowUp" && row) stepThroughRows(-1);
+  else if (target.matches("input:not([type=checkbox]), select, textarea")) return;
+  else if (key === "/" && one("[name=q]")) one("[name=q]").select();
+  else if (key === "j" || key === "k") stepThroughRows(key === "j" ? 1 : -1);
+  else if (key === "x" && row) row.querySelector("input")?.click();
+  else if (/^[a-z]$/.test(key) && one(`[data-key=${key}]`)) one(`[data-key=${key}]`).click();
+  else return;
+  event.preventDefault();
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches(".list [type=checkbox]")) return;
+  const boxes = all(".row input:enabled");
+  if (target.id === "all") boxes.forEach((box) => (box.checked = target.checked));
+  const ticked = boxes.filter((box) => box.checked).length;
+  Object.assign(one("#all"), { checked: ticked > 0, indeterminate: ticked > 0 && ticked < boxes.length });
+  one("#selected").textContent = `${ticked} selected`;
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.closest(".menu")) one(".menu").open = false;
+});
+
+// A cookie rather than local storage: the server can read it, and it outlasts a change of port.
+one("#theme").addEventListener("click", () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  if (theme === system) delete root.dataset.theme;
+  else root.dataset.theme = theme;
+  document.cookie = `afterword_theme=${theme}; path=/; samesite=strict; max-age=${theme === system ? 0 : 31536000}`;
+  document.dispatchEvent(new Event("theme"));
+});
+
+localiseTimes();
+offerSuggestions();
+all("#filters").forEach(searchAsYouType);
+all(".editor").forEach(guardEditor);
