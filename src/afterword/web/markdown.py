@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from afterword.memory.text import one_line, printable
+from afterword.memory.text import cut, one_line, printable
 
 _CITATION = re.compile(r"\br[0-4]-[0-9a-f]{12}\b")
 _SYNTAX = re.compile(r"(?m)^ {0,3}(?:#{1,6} |>|```\w*|[-| :]{3,}$)|\*\*|`")
@@ -38,7 +38,10 @@ def render(source: str, address: Callable[[str], str]) -> Markup:
 
 def plain(source: str, length: int = 240) -> str:
     """The start of a text on one line, without the commonest marks."""
-    return one_line(_SYNTAX.sub("", source[: length * 2]))[:length]
+    start = printable(source[: length * 2]).lstrip()
+    if (end := start.find("\n\n", 60)) > 0:  # what follows is often a table or code
+        start = start[:end]
+    return cut(one_line(_SYNTAX.sub("", start)), length)
 
 
 def _linked(inline: list[Token], address: Callable[[str], str]) -> Iterator[Token]:

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from afterword.context import lookup
 from afterword.errors import AfterwordError, Conflict, Invalid
 from afterword.memory.history import difference
-from afterword.memory.model import PROTOCOL, Memory, digest
+from afterword.memory.model import RULE_RINGS, Memory, digest
 from afterword.recall import advice
 from afterword.store import revisions
 from afterword.web import fields
@@ -22,8 +22,8 @@ def new(visit: Visit) -> Response:
     visit.visitor.require_writer()
     replaced = _replaced(visit)
     start = replaced._replace(name=None) if replaced else _blank(visit)
-    if visit.query.get("kind") == "rule":
-        start = start._replace(kind="rule", ring=PROTOCOL)
+    if (ring := visit.query.get("ring", "")) in map(str, RULE_RINGS):
+        start = start._replace(kind="rule", ring=int(ring))
     return _form(visit, fields.of(start), replaced=replaced)
 
 

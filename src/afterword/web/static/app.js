@@ -11,20 +11,24 @@ function latest(work, delay) {
     clearTimeout(timer);
     running?.abort();
     const { signal } = (running = new AbortController());
-    timer = setTimeout(() => work(signal, ...given).catch((error) => signal.aborted || warn(error)), delay);
+    timer = setTimeout(() => work(signal, ...given).catch((error) => signal.aborted || report(error)), delay);
   };
 }
 
-function warn(error) {
+class Trouble extends Error {}
+
+function report(error) {
+  if (!(error instanceof Trouble)) throw error;
   const note = one("#trouble") ?? document.createElement("div");
   Object.assign(note, { id: "trouble", className: "note bad", role: "alert" });
-  note.textContent = error instanceof TypeError ? "The server does not answer. Is it still running?" : error.message;
+  note.textContent = error.message;
   one("main").prepend(note);
 }
 
 async function load(address, signal) {
-  const response = await fetch(address, { signal, redirect: "manual" });
-  if (!response.ok) throw new Error("The server refused that. Reload the page to see why.");
+  const response = await fetch(address, { signal, redirect: "manual" }).catch(() => null);
+  if (!response) throw new Trouble("The server does not answer. Is it still running?");
+  if (!response.ok) throw new Trouble("The server refused that. Reload the page to see why.");
   one("#trouble")?.remove();
   return response;
 }

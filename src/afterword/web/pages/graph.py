@@ -1,0 +1,70 @@
+"""The graph. Its address says what is in focus and what was expanded, so a view can be shared."""
+
+import contextlib
+
+from starlette.responses import JSONResponse, Response
+
+from afterword.context import lookup
+from afterword.errors import NotFound
+from afterword.memory.model import KINDS, Memory
+from afterword.memory.text import cut, printable
+from afterword.recall import search
+from afterword.recall.neighbourhood import MOST, Neighbourhood
+from afterword.store import memories
+from afterword.store.selection import Selection
+from afterword.web import markdown
+from afterword.web.visit import Visit
+
+_MOST_EXPANSIONS = 50
+
+
+def show(visit: Visit) -> Response:
+    total = memories.count(visit.ctx.db, Selection(visit.ctx.scope))
+    return visit.render("graph.html", total=total)
+
+
+def data(visit: Visit) -> Response:
+    ctx, query = visit.ctx, visit.query
+    near = Neighbourhood(ctx, by_tag="tags" in query, by_similarity="similar" in query)
+    wanted = query.get("focus", "").strip()
+    if focus := _find(visit, wanted) if wanted else None:
+        near.start_at(focus)
+    elif not wanted:
+        near.start_with_latest()
+    for citation in query.getlist("expand")[:_MOST_EXPANSIONS]:
+        with contextlib.suppress(NotFound):  # purged since
+            near.expand(lookup.resolve(ctx, citation))
+    nodes = [
+        {
+            "id": one.id,
+            "citation": one.citation,
+            "kind": one.kind,
+            "state": one.state,
+            "title": printable(one.title),
+            "label": cut(printable(one.title), 50),
+            "text": markdown.plain(one.body),
+            "address": visit.link(one),
+            "hidden": len(near.hidden(one)),
+        }
+        for one in near.shown.values()
+    ]
+    return JSONResponse(
+        {
+            "nodes": nodes,
+            "edges": [edge._asdict() for edge in near.edges()],
+            "kinds": sorted({one.kind for one in near.shown.values()}, key=KINDS.index),
+            "focus": focus and focus.id,
+            "full": len(nodes) >= MOST,
+        }
+    )
+
+
+def _find(visit: Visit, wanted: str) -> Memory | None:
+    try:
+        return lookup.resolve(visit.ctx, wanted)
+    except NotFound:
+        hits = search.search(visit.ctx, wanted, Selection(visit.ctx.scope), 1)
+        return hits[0].memory if hits else None
+
+
+ROUTES = (("GET", "/graph", show), ("GET", "/graph/data", data))
