@@ -2,13 +2,11 @@
 
 import functools
 import os
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.anchors import source, symbols
+from afterword.anchors import renames, source, symbols
 from afterword.machine.checkout import Checkout
-from afterword.machine.git import git
 from afterword.memory.model import Anchor
 
 FRESH, CHANGED, GONE = "fresh", "changed", "gone"
@@ -24,8 +22,8 @@ def judge(checkout: Checkout, anchor: Anchor) -> Finding:
     here = _judge_file(checkout, anchor, anchor.path)
     if here != GONE or not checkout.git_dir:
         return Finding(here, anchor.path)
-    renames, touched = _changes(checkout, anchor.commit, int(time.monotonic() // 2))
-    renamed = renames.get(anchor.path)
+    moves, touched = renames.since(checkout, anchor.commit)
+    renamed = moves.get(anchor.path)
     if renamed and (there := _judge_file(checkout, anchor, renamed)) != GONE:
         return Finding(there, renamed)
     if anchor.lines and (not anchor.start or source.clues_in(anchor.lines)):
@@ -77,24 +75,3 @@ def _judge_version(checkout: Checkout, anchor: Anchor, path: str, _version: obje
     needed = len(clues) * (0.5 if anchor.symbol else 0.25)
     remaining = len(clues & source.evidence(lines))
     return CHANGED if remaining >= needed and (remaining or not anchor.symbol) else GONE
-
-
-@functools.lru_cache(maxsize=64)
-def _changes(
-    checkout: Checkout, commit: str | None, _moment: int
-) -> tuple[dict[str, str], list[str]]:
-    """Renames since `commit`, and every other file that code could have moved into."""
-    diff = ("diff", "--name-status", "-z", "-M", "--no-ext-diff")
-    listing = git(checkout.root, *diff, commit or "HEAD", "--")
-    if listing is None:  # the commit was rebased away, or never reached this clone
-        log = ("log", "--name-status", "-z", "-M", "--diff-filter=R", "--format=", "-n200")
-        listing = (git(checkout.root, *log) or "") + (git(checkout.root, *diff, "HEAD") or "")
-    fields, renames, touched = iter(listing.split("\0")), {}, []
-    for change in fields:
-        path = next(fields, "")
-        if change.strip().startswith(("R", "C")):
-            old, path = path, next(fields, "")
-            renames[old] = path
-        touched.append(path)
-    untracked = git(checkout.root, "ls-files", "-z", "--others", "--exclude-standard") or ""
-    return renames, [path for path in touched + untracked.split("\0") if path]

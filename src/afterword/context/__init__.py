@@ -118,6 +118,12 @@ class Context:
         return self.project.id, USER_SCOPE
 
     @property
+    def capture_key(self) -> str:
+        """Sets this project's captured ids apart from another's, even before it is stored."""
+        place = self.project_name or (self.checkout and self.checkout.main_root)
+        return f"at:{place}" if self.project.id == identity.UNSTORED else self.project.id
+
+    @property
     def work_tree(self) -> Checkout | None:
         """The project's files, unless the project was chosen by name from somewhere else."""
         if self.checkout and self.project_name and not self._is_chosen_project_here:

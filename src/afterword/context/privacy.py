@@ -1,6 +1,7 @@
 """What the person has put out of bounds: paused time and excluded paths."""
 
 import os
+import re
 
 from afterword.context import Context
 from afterword.errors import Denied
@@ -10,8 +11,12 @@ from afterword.store import pauses
 from afterword.store.pauses import Pause
 
 
+def is_switched_off() -> bool:
+    return settings.is_on("AFTERWORD_OFF")
+
+
 def current_pause(ctx: Context) -> Pause | None:
-    if settings.is_on("AFTERWORD_OFF"):
+    if is_switched_off():
         return Pause(ctx.actor.session or "this process", "operator", 0, None)
     return next((one for one in pauses.affecting(ctx.db, None, now()) if not one.session), None)
 
@@ -45,7 +50,7 @@ def resume(ctx: Context) -> bool:
 
 def note_switch(ctx: Context, session: str) -> None:
     """Record when a session runs under AFTERWORD_OFF, which its transcript does not show."""
-    off = settings.is_on("AFTERWORD_OFF")
+    off = is_switched_off()
     recorded = any(one.session for one in pauses.affecting(ctx.db, session, now()))
     if off and not recorded:
         with ctx.db.write():  # a second early, for the prompt that caused this hook
@@ -58,6 +63,24 @@ def note_switch(ctx: Context, session: str) -> None:
 def require_running(ctx: Context) -> None:
     if running := current_pause(ctx):
         raise Denied(f"Afterword is {describe(running)}; go on without memory")
+
+
+def may_capture(ctx: Context) -> bool:
+    """Not while a setting is unreadable either: it may be the one that excludes this folder."""
+    return not (ctx.settings.problems or is_excluded(ctx))
+
+
+def may_capture_now(ctx: Context, command: str = "", *paths: str) -> bool:
+    return may_capture(ctx) and not (current_pause(ctx) or names_excluded(ctx, command, *paths))
+
+
+def names_excluded(ctx: Context, command: str, *paths: str) -> bool:
+    """Whether a tool call's paths, or any word of its command, are under `capture.exclude`."""
+    if not ctx.settings.capture_exclude:
+        return False
+    words = re.findall(r"[^\s'\"`;|&<>()=]+", command[:4000])
+    named = {os.path.expanduser(one) for one in (*paths, *words) if one and "\0" not in one}
+    return any(is_excluded(ctx, one) for one in named)
 
 
 def is_excluded(ctx: Context, path: str | None = None) -> bool:

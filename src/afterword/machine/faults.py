@@ -88,6 +88,12 @@ def open_faults() -> list[Fault]:
     return since(max(_marked("faults.cleared"), now() - 7 * 86400))
 
 
+def is_recent() -> bool:
+    """Whether something failed in the last quarter of an hour, and was not mended since."""
+    modified = _modified(log_path())
+    return modified > now() - 900 and bool(since(max(_marked("faults.cleared"), now() - 900)))
+
+
 def mark_seen() -> None:
     _mark("faults.seen")
 

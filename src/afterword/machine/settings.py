@@ -17,7 +17,7 @@ class Settings(NamedTuple):
     brief_tokens: int = 2000
     brief_refresh_hours: float = 4.0
     rules_tokens: int = 8192
-    capture_retention_days: int = 180
+    capture_retention_days: int = 0
     capture_save_policy: str = "nudge"
     capture_native_memory: str = "mirror"
     capture_native_globs: tuple[str, ...] = ()

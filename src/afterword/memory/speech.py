@@ -2,10 +2,11 @@
 
 import re
 
+NOTHING = "Nothing to remember"  # offered at Stop, which also marks that request as ours
 _MACHINE = (
     *("<task-notification", "<command-name>", "<command-message>", "<local-command-"),
     *("<bash-input>", "<bash-stdout>", "<bash-stderr>", "<system-reminder>", "<teammate-message"),
-    *("[Request interrupted", "<afterword-", "Stop hook feedback:"),
+    *("[Request interrupted", "<afterword-", "<ide_", "Stop hook feedback:"),
     "This session is being continued from a previous conversation",
 )
 _FILLER = frozenset(
@@ -13,7 +14,7 @@ _FILLER = frozenset(
     cheers continue cool correct course day did do does done else enough evening everything
     exactly excellent fantastic fine for get go going good goodbye got great have hello help hey
     hi hmm i is it its just k keep kk later let lets lgtm like ll look looks lot love lovely m
-    makes many me morning much need needed next nice no nope not nothing now of oh ok okay on one
+    makes many me morning much need needed next nice no nope not nothing now of oh ok okay on
     perfect please pls proceed really resume retry right s see sense ship so sorry sounds stop
     sure thank thanks that thats the then there think this thx to today too try ty understood up
     us very wait was way we well what will with wonderful work worked works wow y yeah yep yes you

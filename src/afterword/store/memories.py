@@ -98,6 +98,37 @@ def containing(db: Database, selection: Selection, text: str, limit: int) -> lis
     return _find(db, f"{where} AND {holds} {_NEWEST_FIRST} LIMIT ?", *parameters, pattern, limit)
 
 
+def tagged(db: Database, project: str, tag: str, limit: int) -> list[Memory]:
+    """Newest first. Starts from the tag, which is quick when few have it."""
+    ids = "SELECT memory FROM tags WHERE project = ? AND tag = ?"
+    return _find(db, f"m.id IN ({ids}) {_NEWEST_FIRST} LIMIT ?", project, tag, limit)
+
+
+def anchored_to(db: Database, project: str, paths: Sequence[str]) -> list[Memory]:
+    ids = f"SELECT memory FROM anchors WHERE path IN {marks(paths)}"
+    found = _find(
+        db, f"m.id IN ({ids}) ORDER BY m.importance DESC, m.updated DESC LIMIT 200", *paths
+    )
+    return [one for one in found if one.project == project and one.state == "active"]
+
+
+def anchored_paths(db: Database, project: str) -> list[str]:
+    owned = "SELECT 1 FROM memories m WHERE m.id = memory AND m.project = ? AND m.state = 'active'"
+    sql = f"SELECT DISTINCT path FROM anchors WHERE EXISTS ({owned}) LIMIT 2000"
+    return [path for (path,) in db.rows(sql, project)]
+
+
+def captured_before(db: Database, project: str, moment: float, limit: int) -> list[Memory]:
+    """Session records that hooks made, and that nobody has since changed or linked to."""
+    where = (
+        "m.project = ? AND m.state = 'active' AND m.ring = 3 AND m.origin = 'hook'"
+        " AND m.kind IN ('episode', 'checkpoint', 'summary', 'handoff') AND m.updated < ?"
+        " AND (SELECT origin FROM revisions WHERE id = m.revision) = 'hook'"
+        " AND NOT EXISTS (SELECT 1 FROM links WHERE target = m.id)"
+    )
+    return _find(db, f"{where} LIMIT ?", project, moment, limit)
+
+
 def linking_to(db: Database, id: str) -> list[tuple[str, Memory]]:
     rows = db.rows("SELECT relation, source FROM links WHERE target = ? LIMIT 500", id)
     sources = get_many(db, [source for _, source in rows])

@@ -28,7 +28,7 @@ class Session(NamedTuple):
 
     @property
     def agent(self) -> str:
-        return f"{self.role}-{self.run}"
+        return f"{self.role}-{self.run}" if self.run else "the user"
 
 
 _COLUMNS = ", ".join(Session._fields)
