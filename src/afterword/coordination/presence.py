@@ -3,10 +3,12 @@
 import os
 
 from afterword.context import Context
-from afterword.machine import processes
-from afterword.memory.text import one_line, printable
+from afterword.machine import faults, processes
+from afterword.memory.model import Memory
+from afterword.memory.speech import is_chatter, is_machine_text
+from afterword.memory.text import cut, one_line, printable
 from afterword.memory.times import MINUTE, now
-from afterword.store import sessions, state
+from afterword.store import claims, sessions, state
 from afterword.store.sessions import Session
 
 DEFAULT_ROLE, DEFAULT_TENANT = "executor", "default"
@@ -53,6 +55,69 @@ def attend(ctx: Context, transcript: str = "", source: str = "") -> Session:
     return session
 
 
+def caller(ctx: Context) -> Session:
+    """The caller's session. A person at a shell has none, and does not become an agent."""
+    return attend(ctx) if ctx.actor.session else unregistered(ctx)
+
+
+def unregistered(ctx: Context) -> Session:
+    checkout = ctx.work_tree
+    return Session(
+        *(ctx.actor.session or "", ctx.project.id, own_tenant(), own_role(), 0, ctx.actor.pid),
+        attended=processes.is_attended(),
+        root=checkout and checkout.root,
+        branch=checkout and checkout.branch(),
+        transcript=None,
+        previous=None,
+        task=None,
+        started=now(),
+        seen=now(),
+    )
+
+
+def leave(ctx: Context, session: Session) -> None:
+    with ctx.activity.write():
+        sessions.update(ctx.activity, session.id, ended=now())
+        claims.drop_session(ctx.activity, session.id)
+
+
+def abandoned(ctx: Context) -> list[Session]:
+    """Other sessions that may have stopped with some of their transcript not captured."""
+    found = sessions.unsettled(ctx.activity, ctx.project.id)
+    return [
+        one for one in found if one.id != ctx.actor.session and not (one.pid and is_running(one))
+    ]
+
+
+def note_task(ctx: Context, session: Session, prompt: str) -> None:
+    """What other agents are told that this one is working on."""
+    from afterword.memory.checks import scrub
+
+    if len(prompt[:200].split()) > 3 and not (is_chatter(prompt) or is_machine_text(prompt)):
+        sessions.update(ctx.activity, session.id, task=cut(one_line(scrub(prompt[:1000])), 100))
+
+
+def visible_tenant(ctx: Context) -> str | None:
+    """None, for every tenant: a person sees them all, unless they have chosen one."""
+    is_person = ctx.actor.origin == "operator"
+    return None if is_person and not os.environ.get("AFTERWORD_TENANT") else own_tenant()
+
+
+def is_within_tenant(ctx: Context, memory: Memory) -> bool:
+    tenant = memory.attributes.get("tenant") if memory.kind == "handoff" else None
+    return tenant is None or visible_tenant(ctx) in (None, tenant)
+
+
+def note_save(ctx: Context) -> None:
+    if ctx.actor.session:
+        with faults.contained("activity"):
+            state.put(ctx.activity, f"saved.{ctx.actor.session}", now())
+
+
+def last_save(ctx: Context) -> float:
+    return float(state.get(ctx.activity, f"saved.{ctx.actor.session}", 0))
+
+
 def is_running(session: Session) -> bool:
     return not session.ended and (not session.pid or processes.is_running(session.pid))
 
@@ -73,14 +138,5 @@ def _newcomer(ctx: Context, id: str, source: str) -> Session:
     state.put(db, counter, run := state.get(db, counter, 0) + 1, None)
     before = sessions.of_client(db, pid) if pid and source == "clear" else None
     if before and not before.ended:
-        sessions.update(db, before.id, ended=now())
-    return Session(
-        *(id, ctx.project.id, tenant, role, run, pid, processes.is_attended()),
-        root=None,
-        branch=None,
-        transcript=None,
-        previous=before and before.id,
-        task=None,
-        started=now(),
-        seen=now(),
-    )
+        leave(ctx, before)
+    return unregistered(ctx)._replace(id=id, run=run, previous=before and before.id)

@@ -52,10 +52,15 @@ def already_shown(ctx: Context) -> set[str]:
 
 
 def mark_shown(ctx: Context, memories: Sequence[Memory]) -> None:
-    if memories and ctx.actor.session:
+    mark(ctx, [memory.id for memory in memories])
+
+
+def mark(ctx: Context, items: Sequence[str]) -> None:
+    """Note what this context window has been told."""
+    if items and ctx.actor.session:
         with faults.contained("activity"), ctx.activity.write():
-            for memory in memories:
-                sessions.mark_shown(ctx.activity, ctx.actor.session, ctx.actor.agent, memory.id)
+            for item in items:
+                sessions.mark_shown(ctx.activity, ctx.actor.session, ctx.actor.agent, item)
 
 
 def log(ctx: Context, event: str, delivery: Delivery, prompt: str | None = None) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from afterword import __version__
+from afterword.capture import summary_quota
 from afterword.context import Context, lookup, privacy
 from afterword.embedding import download
 from afterword.machine import faults
@@ -12,6 +13,7 @@ from afterword.memory.times import DAY, now
 from afterword.recall import rules
 from afterword.store import injections, memories, passages
 from afterword.store.selection import Selection
+from afterword.upkeep import health
 
 
 def gather(ctx: Context) -> dict[str, Any]:
@@ -20,6 +22,7 @@ def gather(ctx: Context) -> dict[str, Any]:
     by_state = memories.count_by(ctx.db, Selection(ctx.scope, states=STATES), "state")
     model, loaded, pause = ctx.settings.recall_model, rules.load(ctx), privacy.current_pause(ctx)
     week = injections.tokens_by_day(ctx.activity, ctx.scope, now() - 7 * DAY)
+    score, causes = health.assess(ctx)
     return {
         "version": __version__,
         "project": ctx.project.name,
@@ -39,6 +42,12 @@ def gather(ctx: Context) -> dict[str, Any]:
             "brief_limit": ctx.settings.brief_tokens,
         },
         "tokens_this_week": sum(week.values()),
+        "summaries": {
+            "provider": ctx.settings.summary_provider,
+            "today": summary_quota.used_today(ctx),
+            "daily_cap": ctx.settings.summary_daily_cap,
+        },
+        "health": {"score": score, "causes": [cause._asdict() for cause in causes]},
         "faults": len(faults.open_faults()),
         "warnings": lookup.doubts(ctx),
     }
@@ -59,9 +68,21 @@ def describe(status: dict[str, Any]) -> list[tuple[str, str]]:
         ("Rules", f"{budget['rules']:,} of {budget['rules_limit']:,} tokens{unfit}"),
         ("Brief", f"up to {budget['brief_limit']:,} tokens"),
         ("Injected", f"{count(status['tokens_this_week'], 'token')} in the last 7 days"),
+        ("Summaries", _summaries(status["summaries"])),
+        ("Health", f"{status['health']['score']} of 100"),
+        *(
+            (f"  -{one['points']}", f"{one['cause']}: {one['detail']}; {one['remedy']}")
+            for one in status["health"]["causes"]
+        ),
         *(("Warning", warning) for warning in status["warnings"]),
     ]
     return [(heading, line) for heading, line in lines if line]
+
+
+def _summaries(usage: dict[str, Any]) -> str:
+    if usage["provider"] == "none" and not usage["today"]:
+        return "off; no model is called"
+    return f"{usage['today']} of at most {usage['daily_cap']} today, by {usage['provider']}"
 
 
 def _recall(index: dict[str, Any]) -> str:

@@ -19,6 +19,12 @@ def forget(ctx: Context, citation: str, reason: str | None = None) -> Memory:
         return commit(ctx, memory, memory._replace(state="forgotten"), "forget", reason)
 
 
+def forget_all(ctx: Context, doomed: Iterable[Memory], reason: str | None = None) -> list[Memory]:
+    """All of them or, if one is refused, none."""
+    with ctx.db.write():
+        return [forget(ctx, memory.id, reason) for memory in doomed]
+
+
 def unforget(ctx: Context, citation: str) -> Memory:
     """A rejected proposal comes back as a proposal, not as a rule."""
     with ctx.db.write():

@@ -1,0 +1,1 @@
+"""Memories that nobody had to write: from transcripts, prompts, edits and errors."""

@@ -1,0 +1,138 @@
+"""Capturing the transcripts and memory files that were there before Afterword was."""
+
+import glob
+import itertools
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from afterword.capture import checkpoints, episodes, native, transcript, turns
+from afterword.capture.ingest import ingest, resume
+from afterword.context import Actor, Context, identity, privacy
+from afterword.coordination import presence
+from afterword.machine import checkout
+from afterword.machine.files import read_text
+from afterword.machine.paths import client_directory, data_directory, is_within
+from afterword.memory.model import RECORD, STATES
+from afterword.store import memories, revisions
+from afterword.store.selection import Selection
+from afterword.writing.draft import Draft
+from afterword.writing.save import record
+
+
+class Source(NamedTuple):
+    ctx: Context  # of the session that wrote it
+    path: str
+    size: int
+
+
+class Preview(NamedTuple):
+    episodes: int
+    knowledge: list[tuple[str, Draft]]  # each with its project's name
+
+
+def sources(ctx: Context, everywhere: bool) -> list[Source]:
+    """Oldest first. A folder's name does not say whose a transcript is; its rows do."""
+    paths = glob.glob(os.path.join(glob.escape(client_directory()), "projects", "*", "*.jsonl"))
+    found, ours = [], dict[str, bool]()
+    for path in sorted(filter(os.path.isfile, paths), key=os.path.getmtime):
+        if not (folder := _launch_folder(path)) or is_within(folder, data_directory()):
+            continue  # a summariser's own sessions run in the data directory
+        place = checkout.locate(folder)
+        if place.root not in ours:
+            ours[place.root] = _is_this_project(ctx, place)
+        actor = Actor("hook", ctx.actor.author, os.path.basename(path).removesuffix(".jsonl"))
+        theirs = Context(
+            ctx.databases, actor, place, ctx.project_name if ours[place.root] else None
+        )
+        if (everywhere or ours[place.root]) and privacy.may_capture(theirs):
+            found.append(Source(theirs, path, os.path.getsize(path)))
+    return found
+
+
+def preview(ctx: Context, found: list[Source], advance: Callable[[float], None]) -> Preview:
+    """What `run` would add."""
+    drafts = itertools.chain(_unread(found, advance), _memory_files(ctx, found))
+    seen, count, knowledge = set(), 0, []
+    for theirs, draft in drafts:
+        if draft.id not in seen and not revisions.is_known(ctx.db, draft.id or ""):
+            seen.add(draft.id)
+            count += draft.ring == RECORD
+            knowledge += [] if draft.ring == RECORD else [(theirs.project.name, draft)]
+    return Preview(count, knowledge)
+
+
+def run(ctx: Context, found: list[Source], advance: Callable[[float], None]) -> Counter[str]:
+    """How many memories of each kind were added."""
+    ctx.enrol()
+    before = _by_kind(ctx, found)
+    latest = {}
+    for theirs, path, size in found:
+        told = 0
+
+        def tell(offset: int) -> None:
+            nonlocal told
+            advance(offset - told)
+            told = offset
+
+        theirs.enrol()
+        position = ingest(theirs, path, float("inf"), on_batch=tell)
+        tell(size)
+        if position.progress.task:
+            latest[theirs.checkout] = theirs, position.progress
+    for theirs, progress in latest.values():  # so that the very next session has a resume point
+        if not revisions.is_known(ctx.db, checkpoints.id_for(theirs.actor.session or "")):
+            session = presence.unregistered(theirs)._replace(branch=None)
+            checkpoints.automatic(theirs, session, progress, checkpoints.CATCH_UP)
+    for theirs, draft in _memory_files(ctx, found):
+        record(theirs, draft)
+    return _by_kind(ctx, found) - before
+
+
+def _unread(
+    found: list[Source], advance: Callable[[float], None]
+) -> Iterator[tuple[Context, Draft]]:
+    for theirs, path, size in found:
+        with open(path, "rb") as file:
+            reader = resume(theirs, path, file)[0]
+            for exchange in reader.exchanges(file):
+                yield from ((theirs, draft) for draft in episodes.drafts(theirs, exchange))
+        for draft in episodes.drafts(theirs, reader.open) if reader.open else ():
+            yield theirs, draft
+        advance(size)
+
+
+def _memory_files(ctx: Context, found: list[Source]) -> Iterator[tuple[Context, Draft]]:
+    if ctx.settings.capture_native_memory == "off":
+        return
+    everyone = filter(privacy.may_capture, [*(source.ctx for source in found), ctx])
+    for owner in {native.folder(one): one for one in everyone}.values():
+        theirs = owner.acting_as(Actor("hook", ctx.actor.author))
+        for path in native.files(theirs):
+            draft = native.draft_of(theirs, path, read_text(path, native.MOST_BYTES) or "")
+            if draft and not privacy.is_excluded(theirs, path):
+                yield theirs, draft._replace(at=round(os.path.getmtime(path), 3))
+
+
+def _by_kind(ctx: Context, found: list[Source]) -> Counter[str]:
+    projects = {*ctx.everywhere(), *(source.ctx.project.id for source in found)}
+    return Counter(memories.count_by(ctx.db, Selection(tuple(projects), states=STATES), "kind"))
+
+
+def _launch_folder(path: str) -> str | None:
+    try:
+        with open(path, "rb") as file:
+            rows = itertools.islice(transcript.rows(file, 0), 500)
+            folders = (turns.text(row, "cwd") for _, row in rows if row)
+            return next((folder for folder in folders if folder and "\0" not in folder), None)
+    except OSError:
+        return None
+
+
+def _is_this_project(ctx: Context, place: checkout.Checkout) -> bool:
+    if ctx.work_tree and place.main_root == ctx.work_tree.main_root:
+        declared = identity.declaration(place).name
+        return declared == identity.declaration(ctx.work_tree).name
+    theirs = identity.find(ctx.db, place, None).project
+    return theirs.id == ctx.project.id != identity.UNSTORED

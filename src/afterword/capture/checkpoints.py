@@ -1,0 +1,122 @@
+"""Saving where the work stands: when asked to, and whenever a context window is about to end."""
+
+import re
+from collections.abc import Sequence
+
+from afterword.capture import traces
+from afterword.capture.exchange import tame
+from afterword.capture.progress import Progress
+from afterword.context import Context
+from afterword.coordination import handoffs, presence
+from afterword.errors import Invalid
+from afterword.memory import limits
+from afterword.memory.checks import title_from
+from afterword.memory.model import RECORD, Memory, derived_id, random_id
+from afterword.memory.text import cut, one_line
+from afterword.store import memories
+from afterword.store.sessions import Session
+from afterword.writing.draft import Draft
+from afterword.writing.save import record
+from afterword.writing.spool import keep
+
+CATCH_UP = "a later catch-up from its transcript"
+
+
+def id_for(session: str) -> str:
+    return derived_id("checkpoint", session)
+
+
+def by_request(
+    ctx: Context,
+    task: str,
+    done: Sequence[str] = (),
+    next: Sequence[str] = (),
+    context: str = "",
+    handoff_to: str | None = None,
+) -> Memory:
+    if not (title := title_from(one_line(tame(task)), 200)):
+        raise Invalid("a checkpoint needs the task; say in a line what the work is")
+    session = presence.caller(ctx)
+    body = _body(
+        Task=task if one_line(task) != title else "",
+        Done=done,
+        Next=next,
+        Context=context,
+        Files=traces.listed(traces.describe(ctx, ()), 20) if ctx.actor.session else "",
+    )
+    cited = dict.fromkeys(re.findall(r"\br\d-([0-9a-f]{12})\b", f"{task} {body}"))
+    targets = [one for hex in list(cited)[:20] for one in memories.starting_with(ctx.db, hex)]
+    draft = Draft(
+        *(title, body, "checkpoint", RECORD),
+        attributes=_place(session),
+        links=[("cites", one.id) for one in targets if one.project in ctx.scope],
+        id=random_id(),
+    )
+    if handoff_to is not None:
+        draft = handoffs.addressed(draft, session, handoff_to)
+    stored = record(ctx, draft, distinct=True)
+    assert stored
+    presence.note_save(ctx)
+    return stored
+
+
+def automatic(ctx: Context, session: Session, progress: Progress, event: str) -> None:
+    """One for each session, rewritten each time. A waiting automatic handoff is kept as fresh."""
+    if not progress.task:
+        return
+    draft = _extract(ctx, session, progress, event, 1)
+    keep(ctx, draft._replace(id=id_for(session.id)))
+    for waiting in handoffs.pending(ctx, session.tenant):
+        if waiting.session == session.id and (cause := waiting.attributes.get("event")):
+            hand_off(ctx, session, progress, cause, waiting.id)
+
+
+def hand_off(ctx: Context, session: Session, progress: Progress, event: str, id: str) -> None:
+    if progress.task:
+        draft = _extract(ctx, session, progress, event, 4)._replace(id=id)
+        keep(ctx, handoffs.addressed(draft, session, session.role))
+
+
+def client_summary(ctx: Context, summary: str, trigger: str) -> Memory | None:
+    inner = re.search(r"(?s)<summary>(.*?)(?:</summary>|\Z)", summary)
+    if not (body := tame(inner[1] if inner else summary, limits.BODY_BYTES // 4)):
+        return None
+    lines = (line.strip(" #*-") for line in body.splitlines())
+    gist = next((line for line in lines if line and not line.endswith(":")), "")
+    draft = Draft(
+        *(f"Compaction summary: {cut(one_line(gist), 100)}", body, "summary", RECORD),
+        attributes={"event": f"PostCompact ({trigger})" if trigger else "PostCompact"},
+        id=derived_id("compaction", ctx.actor.session or "", body),
+    )
+    return keep(ctx, draft)
+
+
+def _extract(ctx: Context, session: Session, progress: Progress, event: str, room: int) -> Draft:
+    title = title_from(one_line(progress.task), 160)
+    others = [one for one in progress.requests if one != progress.task]
+    body = _body(
+        Task=cut(progress.task, 750 * room) if one_line(progress.task) != title else "",
+        Also_asked=[cut(one_line(one), 120 * room * room) for one in others[-2 * room :]],
+        Stopped_at=cut(progress.stopped, 700 * room) or "before the last request was answered",
+        Next=progress.next_steps(),
+        Files=traces.listed(traces.describe(ctx, progress.files), 15 * room),
+        Saved_automatically_at=event,
+    )
+    attributes = {**_place(session), "event": event, "asked": progress.asked}
+    branch = session.branch or progress.branch or None
+    # A session that is caught up on later must not seem newer than those that followed it.
+    at = progress.at if event == CATCH_UP else None
+    return Draft(title, body, "checkpoint", RECORD, attributes=attributes, at=at, branch=branch)
+
+
+def _place(session: Session) -> dict[str, object]:
+    return {"root": session.root, "tenant": session.tenant, "attended": session.attended}
+
+
+def _body(**sections: str | Sequence[str]) -> str:
+    lines = []
+    for heading, content in sections.items():
+        items = [one for one in ([content] if isinstance(content, str) else content) if one.strip()]
+        listing = f" {items[0]}" if len(items) == 1 else "".join(f"\n- {one}" for one in items)
+        lines += [f"{heading.replace('_', ' ')}:{listing}"] if items else []
+    return "\n".join(lines)

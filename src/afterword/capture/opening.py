@@ -1,0 +1,118 @@
+"""The brief that a context window opens with, and the news that a long one is given later."""
+
+from afterword.capture import native, resume
+from afterword.context import Context
+from afterword.coordination import claims, handoffs, outcomes, overview, presence
+from afterword.machine import faults
+from afterword.memory import limits
+from afterword.memory.model import KNOWLEDGE, RECORD, Memory
+from afterword.memory.text import tokens, units
+from afterword.memory.times import HOUR, now
+from afterword.recall import brief, delivery, render
+from afterword.recall.delivery import Delivery
+from afterword.store import memories, sessions
+from afterword.store.selection import Selection
+from afterword.store.sessions import Session
+
+_OPENING_SHARE = 0.25  # of the budget, when the brief is spread over several hooks
+
+
+def first_part(ctx: Context, session: Session, source: str, length: int, alone: bool) -> Delivery:
+    """The handoff and the resume point; and the knowledge too, if no other hook carries it."""
+    budget = ctx.settings.brief_tokens
+    page = render.Page(length=length)
+    introduction = overview.introduction(ctx, session) if budget and session.run else []
+    with faults.contained("handoff"):
+        if session.run and (handoff := handoffs.take(ctx, session, source)):
+            # Whole, whatever the budget: nobody else will be given it.
+            page.add(f"Handoff from {render.inline(str(handoff.attributes.get('from')))}:")
+            room = page.length_left - units("\n".join(introduction)) - 500
+            page.add_long(handoff, room, [f"branch {handoff.branch}"] if handoff.branch else [])
+    share = budget if alone else int(budget * _OPENING_SHARE)
+    page.tokens_left = max(share - tokens(str(page) or render.AS_DATA * 2), 0)
+    _add_resume_point(ctx, page, session, source)
+    opened_with = list(page.memories)
+    for line in introduction:
+        page.tokens_left += tokens(line + "\n") if opened_with and not page.fits(line) else 0
+        page.add(line)
+    if alone:
+        brief.fill(ctx, [page], lambda one: one in opened_with or _is_known(session, one))
+    delivery.mark_shown(ctx, opened_with)
+    return delivery.of_page(page, "in the brief")
+
+
+def later_part(ctx: Context, number: int, parts: int) -> Delivery:
+    """Each of these hooks lays out all the pages, and gives its own."""
+    share = int(ctx.settings.brief_tokens * (1 - _OPENING_SHARE) / (parts - 1))
+    pages = [render.Page(budget=share) for _ in range(parts - 1)]
+    brief.fill(ctx, pages, native.is_in_clients_index)
+    return delivery.of_page(pages[number - 2], "in the brief")
+
+
+def on_request(ctx: Context, task: str, length: int) -> render.Page:
+    """The overview, or what bears on a task. It takes no handoff."""
+    page, caller = (
+        render.Page(length=length, budget=ctx.settings.brief_tokens),
+        presence.unregistered(ctx),
+    )
+    if task.strip():
+        from afterword.recall.task import add_to
+
+        if record := str(outcomes.record_of(ctx, caller.role, caller.tenant)):
+            page.add(render.inline(f"As {caller.role}: {record}."))
+        for one in claims.held(ctx, caller.tenant)[:5]:
+            page.add(f"- {render.inline(str(one))}")
+        add_to(ctx, page, task)
+    else:
+        _add_resume_point(ctx, page, caller, "")
+        opened_with = list(page.memories)
+        brief.fill(ctx, [page], lambda one: one in opened_with)
+    return page
+
+
+def news(ctx: Context, session: Session) -> Delivery:
+    """A summary that missed the brief; and, in a long session, what others have learned."""
+    page, since = render.Page(length=limits.PROMPT_CHARACTERS * 2), session.briefed
+    if since and ctx.settings.summary_provider != "none":
+        shown = delivery.already_shown(ctx)
+        for summary in _summaries(ctx):
+            in_flight = summary.attributes["requested"] <= since <= summary.created + 5
+            if in_flight and summary.id not in shown and summary.attributes["root"] == session.root:
+                page.add_long(summary, 1800, ["of the work before this context window"])
+    hours, since = ctx.settings.brief_refresh_hours, since or session.started
+    if hours and now() - since >= hours * HOUR:
+        sessions.update(ctx.activity, session.id, briefed=now())
+        latest = memories.recent(ctx.db, Selection(ctx.scope, (KNOWLEDGE,), since=since), 50)
+        shown = delivery.already_shown(ctx)
+        learned = [one for one in latest if one.session != session.id and one.id not in shown]
+        if learned:
+            page.add("Learned in other sessions since this one was briefed:")
+        entries = ((one, render.entry(one, render.snippet(one, one.body, 120))) for one in learned)
+        left_out = [one for one, entry in entries if not page.add(entry, one, reserve=2200)]
+        page.name_left_out(left_out, "`recall` searches them.")
+    return delivery.of_page(page, "new since the brief")
+
+
+def _add_resume_point(ctx: Context, page: render.Page, session: Session, source: str) -> None:
+    handed_over = {one.session for one in page.memories if "event" in one.attributes}
+    points = resume.points(ctx, session, source)
+    # An automatic handoff already says all that its session's automatic checkpoint does.
+    points = [p for p in points if p.session not in handed_over or "event" not in p.attributes]
+    if points and page.tokens_left > 60:
+        page.add("Resume point:")
+        for point in points:
+            page.add_long(point, page.tokens_left * 2, resume.facts(ctx, session, point))
+    makers = {one.session for one in page.memories}
+    for summary in [one for one in _summaries(ctx) if one.session in makers][:1] if makers else ():
+        page.add_long(summary, page.tokens_left * 3 // 2)
+
+
+def _summaries(ctx: Context) -> list[Memory]:
+    latest = memories.of_kind(ctx.db, ctx.project.id, RECORD, "summary", 5, "updated")
+    return [one for one in latest if {"requested", "root"} <= one.attributes.keys()]
+
+
+def _is_known(session: Session, memory: Memory) -> bool:
+    """Without being told: the client lists it, or it is this very conversation."""
+    own_record = memory.ring == RECORD and memory.session == session.id
+    return own_record or native.is_in_clients_index(memory)

@@ -1,0 +1,66 @@
+"""Where a session's work stands, kept up as its exchanges go by."""
+
+import re
+from typing import NamedTuple
+
+from afterword.capture.exchange import Exchange
+from afterword.memory.speech import is_chatter
+from afterword.memory.text import cut, one_line
+
+_HEADING = r"(?im)^[#*\s]{0,8}(?:next(?: steps?)?|remaining(?: work)?|to ?do|still to do|what(?:'s| is) left)\b[^\n]{0,20}:?\**\s*$"  # noqa: E501
+_OUTLOOK = r"(?i)^\W{0,4}next\b|\b(?:next steps?|still (?:needs?|to|fails?)|remains? to|remaining|not yet|todo)\b"  # noqa: E501
+
+
+class Progress(NamedTuple):
+    task: str = ""
+    requests: tuple[str, ...] = ()  # the session's first, and its latest few
+    asked: float = 0  # when the latest of those was made
+    stopped: str = ""
+    todo: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    work: int = 0  # tool calls, with edits counting for more
+    at: float = 0
+    branch: str = ""
+    withheld: bool = False  # some exchange was paused, excluded or marked private
+
+    def after(self, exchange: Exchange | None) -> "Progress":
+        if exchange is None:
+            return self
+        if exchange.is_sensitive and not self.withheld:
+            return self._replace(withheld=True).after(exchange)
+        if exchange.off_limits:
+            return self
+        chatter = is_chatter(exchange.prompt)
+        if chatter and not exchange.calls:
+            return self
+        prompt = cut(exchange.prompt, 3000)
+        # A short follow-up or a question in passing does not replace the task that led to edits.
+        passing = len(prompt.split()) < 5 and prompt.isascii()
+        passing |= prompt.endswith("?") and not exchange.files and bool(self.files)
+        requests = (
+            self.requests if chatter else (*self.requests[:1], *self.requests[1:][-4:], prompt)
+        )
+        return Progress(
+            task=self.task if chatter or (passing and self.task) else prompt,
+            requests=tuple(requests),
+            asked=self.asked if chatter else exchange.at,
+            stopped=cut(exchange.answer, 4000),
+            todo=tuple(self.todo if exchange.todo is None else exchange.todo),
+            files=tuple(dict.fromkeys([*self.files, *exchange.files]))[-60:],
+            work=self.work + exchange.calls + 2 * exchange.edits,
+            at=exchange.last_at,
+            branch=exchange.branch,
+            withheld=self.withheld,
+        )
+
+    def next_steps(self) -> list[str]:
+        """The agent's open to-do items, or else what its last answer says is left."""
+        if self.todo:
+            return list(self.todo)
+        if heading := re.search(_HEADING, self.stopped):
+            block = self.stopped[heading.end() :].strip().partition("\n\n")[0]
+            steps = [re.sub(r"^\s*(?:[-*]|\d+[.)])\s+", "", line) for line in block.splitlines()]
+        else:
+            sentences = re.split(r"(?<=[.!?])\s+|\n", self.stopped)
+            steps = [sentence for sentence in sentences if re.search(_OUTLOOK, sentence)]
+        return [cut(one_line(step), 200) for step in steps if step.strip()][:6]

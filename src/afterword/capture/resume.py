@@ -1,0 +1,57 @@
+"""Choosing the resume point that a new context window should open with."""
+
+import os
+
+from afterword.context import Context
+from afterword.coordination import presence
+from afterword.memory.model import RECORD, Memory
+from afterword.memory.times import DAY, MINUTE, now
+from afterword.store import memories, sessions
+from afterword.store.sessions import Session
+
+_RECENT = 3 * DAY  # for this long, an unattended run does not displace a person's checkpoint
+
+
+def points(ctx: Context, session: Session, source: str) -> list[Memory]:
+    """The best checkpoint, and beside an automatic one the agent's own from the same session."""
+    every = [
+        one
+        for one in memories.of_kind(ctx.db, ctx.project.id, RECORD, "checkpoint", 200, "updated")
+        if one.attributes.get("tenant", session.tenant) == session.tenant
+    ]
+    terminal = session.previous if source == "clear" else session.id
+    for belongs in (
+        lambda one: terminal and one.session == terminal,
+        lambda one: one.attributes.get("root") == session.root,
+        lambda one: one.branch == session.branch,
+        lambda one: not os.path.isdir(str(one.attributes.get("root"))),  # a worktree that has gone
+    ):
+        if fitting := list(filter(belongs, every)):
+            best = next(filter(_is_a_persons_and_recent, fitting), fitting[0])
+            return _with_own_account(best, fitting)
+    return []
+
+
+def facts(ctx: Context, session: Session, checkpoint: Memory) -> list[str]:
+    found = [f"branch {checkpoint.branch}"] if checkpoint.branch else []
+    if checkpoint.attributes.get("root") != session.root:
+        found.append("from another work tree")
+    if checkpoint.attributes.get("attended") is False:
+        found.append("from an unattended run")
+    if checkpoint.session and checkpoint.session != session.id:
+        maker = sessions.get(ctx.activity, checkpoint.session)
+        if maker and presence.is_live(maker):
+            found.append(f"its session, {maker.agent}, is still running")
+    return found
+
+
+def _is_a_persons_and_recent(checkpoint: Memory) -> bool:
+    return checkpoint.attributes.get("attended", True) and now() - checkpoint.updated < _RECENT
+
+
+def _with_own_account(best: Memory, others: list[Memory]) -> list[Memory]:
+    own = [one for one in others if one.session == best.session and "event" not in one.attributes]
+    if "event" not in best.attributes or not own:
+        return [best]
+    nothing_since = best.attributes.get("asked", 0) < own[0].updated > best.updated - 10 * MINUTE
+    return own[:1] if nothing_since else [best, own[0]]

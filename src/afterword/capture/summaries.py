@@ -1,0 +1,143 @@
+"""Session summaries by a model that the person chose, each in a one-shot process of its own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import deque
+from typing import Any, NamedTuple
+
+from afterword.capture import summary_quota, traces, transcript
+from afterword.capture.exchange import Exchange, tame
+from afterword.capture.ingest import resume
+from afterword.capture.reader import Reader
+from afterword.context import Actor, Context, LocalDatabases
+from afterword.errors import AfterwordError
+from afterword.machine import checkout, faults, processes
+from afterword.machine.paths import data_directory
+from afterword.memory import limits
+from afterword.memory.model import RECORD, random_id
+from afterword.memory.speech import is_chatter
+from afterword.memory.text import cut, one_line
+from afterword.memory.times import now
+from afterword.store import state
+from afterword.store.sessions import Session
+from afterword.writing.draft import Draft
+from afterword.writing.save import record
+
+_MOST_CHARACTERS = 40_000
+
+
+class Job(NamedTuple):
+    """Holds no text of the conversation, since it is passed on a command line."""
+
+    session: str
+    transcript: str
+    start_folder: str
+    project: str | None
+    event: str
+    requested: float
+    start: int
+    stop: int
+    inside_withheld: bool  # `start` is in an exchange that may not be sent
+    not_before: float  # a fork's copied rows were its parent's to summarise
+
+
+def request(ctx: Context, session: Session, offset: int, event: str) -> None:
+    """Reserve what is new, so that no two summaries overlap, and start the process."""
+    if not session.transcript or not ctx.checkout or not offset:
+        return
+    key = f"summarised.{session.transcript}"
+    with open(session.transcript, "rb") as file, ctx.activity.write():
+        start, stamp, withheld = state.get(ctx.activity, key, (0, 0, False))
+        if stamp != transcript.stamp(file, start):
+            start, withheld = 0, False
+        if start >= offset:
+            return
+        latest = resume(ctx, session.transcript, file)[0].open
+        mark = offset, transcript.stamp(file, offset), bool(latest and latest.off_limits)
+        state.put(ctx.activity, key, mark)
+    where = (session.id, session.transcript, ctx.checkout.start, ctx.project_name)
+    forked = state.get(ctx.activity, f"forked.{session.id}", 0)
+    job = Job(*where, event, now(), start, offset, withheld, forked)
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, json.dumps(job)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd=data_directory(),  # away from the repository, whose files must not choose what runs
+        env={**os.environ, processes.SUMMARISING: "1", "AFTERWORD_HOME": data_directory()},
+        start_new_session=True,
+    )
+
+
+def run(job: Job) -> None:
+    from afterword.capture import summarisers
+
+    actor = Actor("hook", processes.user_name(), job.session)
+    ctx = Context(LocalDatabases(10), actor, checkout.locate(job.start_folder), job.project)
+    if not (text := _conversation(ctx, job)) or not summary_quota.take(ctx):
+        return
+    reply = _parse(summarisers.ask(ctx.settings, text))
+    tags = reply.get("tags") or []
+    tags = tags.split(",") if isinstance(tags, str) else tags if isinstance(tags, list) else []
+    attributes = {
+        "event": job.event,
+        "summariser": ctx.settings.summary_provider,
+        "type": cut(str(reply.get("type") or "summary"), 40),
+        "requested": job.requested,
+        "root": ctx.checkout and ctx.checkout.root,
+    }
+    draft = Draft(
+        *(one_line(tame(reply["title"], limits.TITLE)), tame(reply["body"], 20_000)),
+        *("summary", RECORD),
+        tags=[str(tag).replace(",", " ")[: limits.TAG // 2] for tag in tags[:12]],
+        attributes=attributes,
+        id=random_id(),
+    )
+    record(ctx, draft, distinct=True)
+
+
+def _conversation(ctx: Context, job: Job) -> str:
+    """Redacted, without what was paused or excluded, and cut at its start if it is long."""
+    under_way = Exchange({"timestamp": job.requested})
+    if job.inside_withheld:
+        under_way.withhold()
+    reader, parts = Reader(ctx, job.start, under_way), deque[str](maxlen=400)
+    with open(job.transcript, "rb") as file:
+        parts.extend(_told(ctx, job, one) for one in reader.exchanges(file, stop=job.stop))
+    parts.append(_told(ctx, job, reader.open or under_way))
+    return "\n\n".join(filter(None, parts))[-_MOST_CHARACTERS:]
+
+
+def _told(ctx: Context, job: Job, exchange: Exchange) -> str:
+    idle = is_chatter(exchange.prompt) and not exchange.calls and len(exchange.answer) < 200
+    if exchange.off_limits or exchange.at < job.not_before or (idle and exchange.prompt):
+        return ""
+    files = (
+        traces.listed(traces.describe(ctx, exchange.files, until=0), 30) if exchange.files else ""
+    )
+    said = {"User": exchange.prompt, "Edited": files, "Assistant": exchange.answer}
+    return "\n".join(f"{who}: {text}" for who, text in said.items() if text)
+
+
+def _parse(reply: str) -> dict[str, Any]:
+    """The first JSON object with a title and a body; models like to put a fence around it."""
+    for brace in list(re.finditer(r"\{", reply))[:20]:
+        try:
+            found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(reply, brace.start())[
+                0
+            ]
+        except (ValueError, RecursionError):
+            continue
+        if all(isinstance(found.get(key), str) and found[key].strip() for key in ("title", "body")):
+            return found
+    start = cut(one_line(tame(reply)), 80)
+    raise AfterwordError(f"the summariser answered {start!r}, not JSON with a title and a body")
+
+
+if __name__ == "__main__":
+    with faults.contained("summariser"):
+        run(Job(*json.loads(sys.argv[1])))
+    os._exit(0)  # a request that is past its deadline may still hold a thread

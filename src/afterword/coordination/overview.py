@@ -1,0 +1,88 @@
+"""Who is doing what, for an agent or for the person."""
+
+from typing import NamedTuple
+
+from afterword.context import Context
+from afterword.coordination import claims, handoffs, outcomes, presence
+from afterword.coordination.claims import Held
+from afterword.memory import limits
+from afterword.memory.model import KNOWLEDGE, Memory
+from afterword.memory.times import age
+from afterword.recall import render
+from afterword.store import memories
+from afterword.store.sessions import Session
+
+
+class Overview(NamedTuple):
+    agents: list[Session]
+    claims: list[Held]
+    handoffs: list[Memory]
+    decisions: list[Memory]
+
+
+def gather(ctx: Context, tenant: str | None) -> Overview:
+    """Of every tenant if none is given."""
+    return Overview(
+        presence.live(ctx, tenant),
+        claims.held(ctx, tenant),
+        handoffs.pending(ctx, tenant),
+        memories.of_kind(ctx.db, ctx.project.id, KNOWLEDGE, "decision", 5, "updated"),
+    )
+
+
+def observe(ctx: Context) -> str:
+    me = presence.attend(ctx)
+    seen = gather(ctx, me.tenant)
+    sections = {
+        "Other agents": [
+            f"- {_peer(one)}, seen {age(one.seen)}" for one in seen.agents if one.id != me.id
+        ],
+        "Claims": [f"- {render.inline(str(one), 500)}" for one in seen.claims],
+        "Pending handoffs": [
+            render.entry(one, facts=[f"for {one.attributes['to']}"]) for one in seen.handoffs
+        ],
+        "Recent decisions": list(map(render.entry, seen.decisions)),
+    }
+    page = render.Page(length=limits.TOOL_REPLY)
+    page.add(_identity(ctx, me))
+    for heading, lines in sections.items():
+        page.add(f"{heading}:" if lines else f"{heading}: none")
+        left_out = len(lines[30:]) + sum(not page.add(line, reserve=500) for line in lines[:30])
+        if left_out:
+            page.add(f"and {left_out} more")
+    return str(page)
+
+
+def introduction(ctx: Context, me: Session) -> list[str]:
+    """Who this agent is and, if it has company, who else is at work."""
+    peers = [one for one in presence.live(ctx, me.tenant) if one.id != me.id]
+    if not peers:
+        return [_identity(ctx, me)]
+    held = claims.held(ctx, me.tenant)
+    described = [
+        _peer(peer)
+        + "".join(
+            f" [claims {render.inline(one.claim.domain, 60)}]"
+            for one in [one for one in held if one.holder.id == peer.id][:3]
+        )
+        for peer in peers[:4]
+    ]
+    more = f"; {len(peers) - 4} more" * (len(peers) > 4)
+    return [
+        _identity(ctx, me),
+        f"Also working here: {'; '.join(described)}{more}. `coordinate` claims files.",
+    ]
+
+
+def _identity(ctx: Context, me: Session) -> str:
+    tenant = "" if me.tenant == presence.DEFAULT_TENANT else f", tenant {me.tenant}"
+    record = str(outcomes.record_of(ctx, me.role, me.tenant))
+    standing = f"; {record}" if record else ""
+    return render.inline(
+        f"This agent is {me.agent}: run {me.run} as {me.role}{tenant}{standing}.", 500
+    )
+
+
+def _peer(peer: Session) -> str:
+    where = f" on {peer.branch}" if peer.branch else ""
+    return render.inline(f"{peer.agent}{where}" + (f" ({peer.task[:100]})" if peer.task else ""))

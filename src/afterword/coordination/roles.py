@@ -1,0 +1,52 @@
+"""What each role is told. The person replaces a text by writing a rule with its name."""
+
+from afterword.context import Context
+from afterword.memory import limits
+from afterword.recall import render, rules
+from afterword.store import memories
+
+UI_ROLES = {
+    "ui_architect": "Decide the structure of the interface: its screens, navigation, states and "
+    "data flow. Record each decision with its reason, and hand the building to ui_engineer.",
+    "ui_engineer": "Build components and their behaviour, with loading, empty and error states, "
+    "from the design system's parts. Check the result in a browser.",
+    "stylist": "Refine type, colour, spacing and motion through the design tokens. Change no "
+    "behaviour.",
+    "ux_reviewer": "Use the interface as its users would, by keyboard and at phone width too. "
+    "Report each problem with where it is and what it costs; leave the fixing to others.",
+    "design_system": "Keep the tokens and shared components consistent and documented. Merge near "
+    "twins before adding a variant, and record what breaks for their users.",
+}
+TEXTS = {
+    "conductor": "Split the work and keep it coherent, rather than doing it. Look at who is "
+    "working on what (`coordinate`, observe), and pass tasks on with `checkpoint` and handoff_to.",
+    "specialist": "Go deep on one narrow problem. Claim it first (`coordinate`), save what you "
+    "learn with `remember`, and report the outcome.",
+    **UI_ROLES,
+}
+DESIGN_STANDARD = """\
+Dark first: design on a dark ground, derive the light theme from the same tokens, and keep text at \
+a contrast of 4.5:1 in both. Colour carries meaning, never decoration, and never alone.
+Dense with data: prefer a table to cards, set space on a 4 px grid, and show the figure before the \
+chart. Nothing needed for comparing is hidden behind a click.
+Technically precise: give units, exact times and real identifiers. Set numbers in tabular figures, \
+right-aligned, and code in monospace. An error names its cause and remedy. Everything works by \
+keyboard, with visible focus."""
+
+
+def text_for(ctx: Context, role: str, length: int = limits.HOOK_OUTPUT // 2) -> str:
+    """Empty for a role that has no text, as the default one has not."""
+    page = render.Page(
+        f"The user gave this agent the role {render.inline(role)}.", tag=render.ROLE, length=length
+    )
+    wanted = [(rules.ROLE_PREFIX + role, "Role", TEXTS.get(role))]
+    if role in UI_ROLES:
+        wanted.append((rules.DESIGN_STANDARD, "Design standard", DESIGN_STANDARD))
+    for name, heading, built_in in wanted:
+        named = (one for project in ctx.scope for one in memories.named(ctx.db, project, name))
+        own = next((one for one in named if one.is_rule and one.state == "active"), None)
+        if own and not page.add(f"{heading}:\n{rules.entry(own)}", reserve=200):
+            page.name_left_out([own], "It applies too: `read` it.")
+        elif built_in and not own:
+            page.add(f"{heading}: {built_in}")
+    return str(page)
