@@ -72,7 +72,7 @@ def template(wire: Wire) -> dict[str, str]:
 def from_payload(payload: Any, name: str, part: str = "") -> Event:
     if not isinstance(payload, dict):
         raise Invalid("a hook takes the client's JSON object on stdin")
-    flat = {field: _at(payload, _PLACES.get(field, field)) for field in Event._fields}
+    flat = {field: at(payload, _PLACES.get(field, field)) for field in Event._fields}
     return from_fields(flat | {"event": name or flat["event"], "part": part})
 
 
@@ -93,7 +93,7 @@ def wire_of(name: str) -> Wire:
     raise Invalid(f"{name[:40]!r} is not a hook event; `afterword doctor --fix` mends the wiring")
 
 
-def _at(value: Any, place: str) -> Any:
+def at(value: Any, place: str) -> Any:
     for key in place.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value

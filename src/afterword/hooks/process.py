@@ -1,5 +1,6 @@
 """`afterword hook EVENT` and `afterword statusline`. Both always exit 0: an exit of 2 blocks."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -13,32 +14,50 @@ from afterword.machine.files import decode
 
 def main(arguments: list[str]) -> NoReturn:
     with faults.contained(" ".join(arguments[:2])):
-        if output := _run(*arguments):
+        # Unknown options are passed over: a newer release may have written the entry.
+        options, given = dict(itertools.pairwise(arguments)), _stdin()
+        if arguments[0] == "statusline":
+            output = _status_line(given, options.get("--beside"))
+        else:
+            output = _hook(given, "".join(arguments[1:2]), options)
+        if output:
             sys.stdout.buffer.write(output.encode("utf-8", "replace") + b"\n")
             sys.stdout.buffer.flush()
     os._exit(0)  # tearing down the interpreter would cost as much as the work did
 
 
-def _run(command: str, *arguments: str) -> str:
+def _hook(given: bytes, name: str, options: dict[str, str]) -> str:
     from afterword.context import LocalDatabases
     from afterword.hooks import dispatch, event
 
-    payload, project = _payload(), os.environ.get("AFTERWORD_PROJECT")
-    databases = LocalDatabases(dispatch.PATIENCE)
-    try:
-        # Unknown options are passed over: a newer release may have written the entry.
-        options = dict(itertools.pairwise(arguments))
-        parsed = event.from_payload(payload, "".join(arguments[:1]), options.get("--part", ""))
+    parsed = event.from_payload(_parse(given), name, options.get("--part", ""))
+    with contextlib.closing(LocalDatabases(dispatch.PATIENCE)) as databases:
+        project = os.environ.get("AFTERWORD_PROJECT")
         return dispatch.answer(parsed, databases, project, processes.client_pid())
-    finally:
-        databases.close()
 
 
-def _payload() -> Any:
+def _status_line(given: bytes, beside: str | None) -> str:
+    from afterword.context import LocalDatabases
+    from afterword.hooks import dispatch, statusline
+
+    theirs, ours = statusline.of_user(beside, given) if beside else "", ""
+    with (
+        faults.contained("status line"),
+        contextlib.closing(LocalDatabases(dispatch.PATIENCE)) as databases,
+    ):
+        ours = statusline.render(_parse(given), databases, os.environ.get("AFTERWORD_PROJECT"))
+    return "  ".join(filter(None, (theirs, ours)))
+
+
+def _stdin() -> bytes:
     if sys.stdin is None or sys.stdin.isatty():
         print("afterword: this command takes the client's JSON on stdin", file=sys.stderr)
         os._exit(0)
+    return sys.stdin.buffer.read()
+
+
+def _parse(given: bytes) -> Any:
     try:
-        return json.loads(decode(sys.stdin.buffer.read()))
+        return json.loads(decode(given))
     except (ValueError, RecursionError):
         raise Invalid("the input was not JSON") from None

@@ -1,16 +1,19 @@
 """The rules and the brief. Each is a hook of its own, since the client's limit is per hook."""
 
 from afterword.context import Context, privacy
-from afterword.coordination import presence
 from afterword.hooks import standing_rules
 from afterword.hooks.event import Event
 from afterword.hooks.reply import Reply, joined
 from afterword.machine import faults
 from afterword.memory import limits
 from afterword.memory.text import units
-from afterword.recall import brief, delivery, render
-from afterword.store import sessions
+from afterword.memory.times import now
+from afterword.recall import delivery
+from afterword.store import sessions, state
+from afterword.store.sessions import Session
 from afterword.upkeep import notices
+
+_CATCH_UP_SECONDS = 3
 
 
 def handle(ctx: Context, event: Event) -> Reply:
@@ -32,12 +35,48 @@ def _rules(ctx: Context) -> Reply:
 
 
 def _brief(ctx: Context, event: Event, length: int) -> str:
-    session = presence.attend(ctx, event.transcript_path, event.source or "startup")
-    if event.source in ("compact", "clear"):
-        sessions.new_window(ctx.activity, session.id)
+    from afterword.capture import opening
+    from afterword.coordination import presence, roles
+
+    number, parts = map(int, event.part.split("/")) if "/" in event.part else (1, 1)
+    session, source = presence.unregistered(ctx), event.source or "startup"
+    if number == 1:
+        with faults.contained("presence"):
+            session = presence.attend(ctx, event.transcript_path, source)
+            _open_window(ctx, session, source)
+    role = roles.text_for(ctx, session.role, length // 2) if number == 1 else ""
     if privacy.current_pause(ctx):
-        return ""
-    page = render.Page(length=length, budget=ctx.settings.brief_tokens)
-    brief.fill(ctx, [page])
-    delivery.log(ctx, "brief", delivery.of_page(page, "in the brief"))
-    return str(page)
+        return role
+    if number > 1:
+        given = opening.later_part(ctx, number, parts)
+    else:
+        with faults.contained("catch-up"):
+            _catch_up(ctx, presence.abandoned(ctx))
+        given = opening.first_part(ctx, session, source, length - units(role) - 1, parts == 1)
+    given = given._replace(text=joined(given.text, role))
+    delivery.log(ctx, "brief", given)
+    return given.text
+
+
+def _open_window(ctx: Context, session: Session, source: str) -> None:
+    from afterword.capture import native
+
+    with ctx.activity.write():
+        if source in ("compact", "clear"):
+            sessions.new_window(ctx.activity, session.id)
+        elif source == "fork":
+            state.put(ctx.activity, f"forked.{session.id}", now())
+        sessions.update(ctx.activity, session.id, briefed=now(), fill=None)
+        if loaded_by_client := native.index_id(ctx):
+            sessions.mark_shown(ctx.activity, session.id, "", loaded_by_client)
+    privacy.note_switch(ctx, session.id)
+
+
+def _catch_up(ctx: Context, abandoned: list[Session]) -> None:
+    from afterword.upkeep import tidy
+
+    tidy.run(ctx)
+    if abandoned:
+        from afterword.capture import milestones
+
+        milestones.catch_up(ctx, abandoned, _CATCH_UP_SECONDS)

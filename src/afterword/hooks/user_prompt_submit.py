@@ -1,22 +1,44 @@
-"""Gated recall for a prompt."""
+"""Gated recall for a prompt, and capture of what the person says to keep."""
 
+from collections.abc import Sequence
+
+from afterword.capture import opening, words
 from afterword.context import Context, privacy
 from afterword.coordination import presence
 from afterword.hooks.event import Event
-from afterword.hooks.reply import Reply
+from afterword.hooks.reply import Reply, joined
 from afterword.machine import faults
+from afterword.memory.model import Memory
 from afterword.memory.text import cut
 from afterword.recall import delivery
+from afterword.upkeep import tidy
 
 
 def handle(ctx: Context, event: Event) -> Reply:
-    if privacy.current_pause(ctx):
+    privacy.note_switch(ctx, event.session_id)
+    if privacy.current_pause(ctx) or event.prompt.startswith("/afterword"):
         return Reply()
+    capturing, news, kept = privacy.may_capture(ctx), "", list[Memory]()
     with faults.contained("presence"):
-        presence.attend(ctx, event.transcript_path)
+        session = presence.attend(ctx, event.transcript_path)
+        news = delivery.deliver(ctx, "news", opening.news(ctx, session))
+        if capturing:
+            presence.note_task(ctx, session, event.prompt)
+    with faults.contained("capture"):
+        tidy.run(ctx)
+        kept = words.capture(ctx, event.prompt) if capturing else []
+        delivery.mark_shown(ctx, kept)
     found = delivery.for_prompt(ctx, event.prompt, delivery.already_shown(ctx))
-    text = delivery.deliver(ctx, "prompt", found, event.prompt)
-    names = [f"{cut(one.title, 50)} [{one.citation}]" for one in found.memories[:3]]
-    more = f" and {len(found.memories) - 3} more" if len(found.memories) > 3 else ""
-    shown = names and ctx.settings.recall_show
-    return Reply(text, f"Afterword recalled: {' · '.join(names)}{more}" if shown else "")
+    text = delivery.deliver(ctx, "prompt", found, event.prompt if capturing else "")
+    cited = ", ".join(one.citation for one in kept)
+    saved = (
+        cited and f"Afterword has saved the user's statement as {cited}; it needs no `remember`."
+    )
+    told = joined(_line("recalled", found.memories), _line("saved", kept))
+    return Reply(joined(news, text, saved), told if ctx.settings.recall_show else "")
+
+
+def _line(verb: str, memories: Sequence[Memory]) -> str:
+    names = " · ".join(f"{cut(one.title, 50)} [{one.citation}]" for one in memories[:3])
+    more = f" and {len(memories) - 3} more" if len(memories) > 3 else ""
+    return names and f"Afterword {verb}: {names}{more}"

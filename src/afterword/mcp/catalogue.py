@@ -1,6 +1,6 @@
 """Every tool's name, wording and arguments, and the server's instructions."""
 
-from afterword.mcp import changing, reading
+from afterword.mcp import changing, coordinating, reading
 from afterword.mcp.tool import Tool, flag, fraction, integer, mapping, text, texts
 
 INSTRUCTIONS = """\
@@ -118,6 +118,37 @@ TOOLS = (
         reading.brief,
         {"task": text()},
         read_only=True,
+    ),
+    Tool(
+        "checkpoint",
+        "Save where the work stands, so that the next session resumes from it; or hand it over.",
+        coordinating.checkpoint,
+        {
+            "task": text("What the work is"),
+            "done": texts(),
+            "next": texts("What remains"),
+            "context": text("What the next agent must know, with citations"),
+            "handoff_to": text('A role, or "any": exactly one later session receives it'),
+        },
+        required=("task",),
+    ),
+    Tool(
+        "coordinate",
+        "Work beside other agents: claim, extend or release a domain; observe peers, claims and "
+        "handoffs; report a task's outcome.",
+        coordinating.coordinate,
+        {
+            "action": text(enum=list(coordinating.ACTIONS)),
+            "domain": text("A path glob or a label"),
+            "ttl_minutes": {"type": "number", "minimum": 0, "maximum": 1440, "default": 30},
+            "task": text(),
+            "success": flag(),
+            "model": text(),
+            "tokens": integer(0, 10**10),
+            "worked": texts("Lessons worth keeping"),
+            "failed": texts("Dead ends worth keeping"),
+        },
+        required=("action",),
     ),
     Tool(
         "status", "Counts, index state, budgets and memory health.", reading.status, read_only=True

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from afterword.capture import echoes
 from afterword.context import Context, lookup, privacy
+from afterword.coordination import presence
 from afterword.errors import Invalid
 from afterword.memory.model import RELATED
 from afterword.recall import advice, delivery, render
@@ -22,13 +24,19 @@ def revise(ctx: Context, citation: str, **fields: Any) -> str:
     privacy.require_running(ctx)
     saved = revising.revise(ctx, citation, draft := _draft(**fields))
     if draft == Draft():
+        presence.note_save(ctx)
         return f"Confirmed {saved.memory.citation} as still true."
     return report(ctx, saved)
 
 
 def forget(ctx: Context, citation: str, reason: str | None = None) -> str:
     memory = trash.forget(ctx, citation, reason)
-    return f"Moved {memory.citation} to the trash."
+    records, files = echoes.of(ctx, [memory])
+    page = render.Page("These repeat it. `forget` those that should go too.", length=4000)
+    for file in files:
+        page.add(f"- {render.inline(file)} (Claude Code's own memory: edit that file)")
+    page.name_left_out([one for one in records if not page.add(render.entry(one), reserve=400)], "")
+    return f"Moved {memory.citation} to the trash.\n{page}".strip()
 
 
 def link(
@@ -44,6 +52,7 @@ def report(ctx: Context, saved: Saved) -> str:
     """The citation, then whatever the writer should act on."""
     memory, outcome = saved
     delivery.mark_shown(ctx, [memory])  # it knows what it has just written
+    presence.note_save(ctx)
     ctx.catch_up_on_vectors(8)
     told = advice.after_saving(ctx, memory, outcome)
     lines = [f"{advice.OUTCOMES[outcome]} {memory.citation}."]

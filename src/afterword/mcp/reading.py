@@ -3,17 +3,18 @@
 import json
 from collections.abc import Sequence
 
+from afterword.capture import opening
 from afterword.context import Context, lookup, privacy
-from afterword.errors import Invalid
+from afterword.coordination import presence
+from afterword.errors import Invalid, NotFound
 from afterword.memory import limits
 from afterword.memory.model import Memory
-from afterword.recall import brief as briefs
 from afterword.recall import delivery, filters, render, standing
 from afterword.recall import tags as known_tags
 from afterword.recall.search import search
 from afterword.upkeep import status as statuses
 
-_PAGE_OF_BODY = 14_000
+_PAGE_OF_BODY = 17_000
 
 
 def recall(
@@ -36,7 +37,11 @@ def recall(
         all_projects=all_projects,
     )
     ctx.catch_up_on_vectors(16)
-    hits = search(ctx, query, selection, n)
+    hits = [
+        hit
+        for hit in search(ctx, query, selection, n)
+        if presence.is_within_tenant(ctx, hit.memory)
+    ]
     page, left_out = render.Page(length=limits.TOOL_REPLY), []
     for memory, excerpt, *_, cautions in hits:
         elsewhere = (
@@ -51,6 +56,8 @@ def recall(
 
 def read(ctx: Context, citation: str, hops: int = 0, offset: int = 0) -> str:
     memory = lookup.resolve(ctx, citation)
+    if not presence.is_within_tenant(ctx, memory):
+        raise NotFound(f"{memory.citation} is a handoff of another tenant")
     in_force = memory.is_rule and memory.state == "active"
     if not in_force:
         privacy.require_running(ctx)
@@ -59,7 +66,7 @@ def read(ctx: Context, citation: str, hops: int = 0, offset: int = 0) -> str:
     preamble = "One of the user's rules." if in_force else render.AS_DATA
     page, length = render.Page(preamble, length=limits.TOOL_REPLY), _PAGE_OF_BODY
     while not page.add(_whole(ctx, memory, offset, length), reserve=2000):
-        length //= 2
+        length = length * 3 // 4
     reached, frontier, left_out = {memory.id}, [memory], []
     for hop in range(max(hops, 1)):
         links = [(one, *link) for one in frontier for link in lookup.connections(ctx, one)]
@@ -90,9 +97,10 @@ def tags(ctx: Context, text: str = "") -> str:
 
 def brief(ctx: Context, task: str = "") -> str:
     privacy.require_running(ctx)
-    page = render.Page(length=limits.TOOL_REPLY, budget=ctx.settings.brief_tokens)
-    briefs.fill(ctx, [page])
-    return str(page) or "Nothing is recorded for this project yet."
+    nothing = "that bears on this task" if task else "for this project yet"
+    return (
+        str(opening.on_request(ctx, task, limits.TOOL_REPLY)) or f"Nothing is recorded {nothing}."
+    )
 
 
 def status(ctx: Context) -> str:

@@ -2,6 +2,7 @@ import click
 
 from afterword.cli import options, output
 from afterword.context import Context
+from afterword.coordination import presence
 from afterword.recall import advice
 from afterword.writing.draft import Draft
 from afterword.writing.save import save
@@ -16,6 +17,7 @@ from afterword.writing.save import save
 def command(ctx: Context, title: str, body: str | None, draft: Draft, as_json: bool) -> None:
     """Save a memory. A BODY of - is read from stdin."""
     memory, outcome = save(ctx, draft._replace(title=title, body=options.text_or_stdin(body)))
+    presence.note_save(ctx)
     ctx.catch_up_on_vectors()
     told = advice.after_saving(ctx, memory, outcome)
     if as_json:

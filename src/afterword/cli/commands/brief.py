@@ -1,26 +1,26 @@
 import click
 
+from afterword.capture import opening
 from afterword.cli import options, output
 from afterword.context import Context
 from afterword.memory.text import tokens
-from afterword.recall import brief, render, rules
+from afterword.recall import rules
 
 
 @click.command()
+@click.argument("task", nargs=-1)
 @options.as_json
 @click.pass_obj
-def command(ctx: Context, as_json: bool) -> None:
-    """Print what a new session would be given."""
-    page = render.Page(length=40_000, budget=ctx.settings.brief_tokens)
-    brief.fill(ctx, [page])
-    pages = [rules.load(ctx).page, page]
+def command(ctx: Context, task: tuple[str, ...], as_json: bool) -> None:
+    """Print what a new session is given, or what bears on a TASK."""
+    pages = [opening.on_request(ctx, " ".join(task), 40_000)]
+    pages = pages if task else [rules.load(ctx).page, *pages]
     text = "\n".join(filter(None, map(str, pages)))
     if as_json:
         items = [output.record(ctx, memory) for page in pages for memory in page.memories]
-        output.data(
-            {"text": text, "tokens": tokens(text), "items": items, "next": None, "warnings": []}
-        )
+        listing = {"items": items, "next": None, "warnings": []}
+        output.data({"text": text, "tokens": tokens(text), **listing})
     elif text:
         output.text(text)
     else:
-        output.note("Nothing yet. `afterword add` saves a memory.")
+        output.note("Nothing to tell. `afterword add` saves a memory.")

@@ -1,0 +1,41 @@
+"""A heartbeat; fixes for a command; and for a file, the edit's trace and its notes."""
+
+import os
+
+from afterword.context import Context, privacy
+from afterword.coordination import presence
+from afterword.hooks.event import Event
+from afterword.hooks.reply import Reply
+from afterword.machine import faults
+from afterword.memory.times import HOUR, now
+from afterword.store import failures
+
+
+def handle(ctx: Context, event: Event) -> Reply:
+    session = presence.attend(ctx, event.transcript_path)
+    if event.command:
+        unresolved = failures.unresolved(ctx.activity, session.id, event.agent_id, now() - HOUR)
+        if unresolved and privacy.may_capture_now(ctx, event.command):
+            from afterword.capture import fixes
+
+            fixes.on_success(ctx, event.command, unresolved)
+    elif event.file and ctx.checkout and not privacy.current_pause(ctx):
+        from afterword.recall import by_file, delivery
+
+        full = os.path.join(event.cwd, event.file)
+        path = ctx.checkout.relative(full)
+        if event.is_edit:
+            with faults.contained("capture"):
+                _capture_edit(ctx, event, full, path)
+        if path:
+            return Reply(delivery.deliver(ctx, "file", by_file.notes(ctx, ctx.checkout, path)))
+    return Reply()
+
+
+def _capture_edit(ctx: Context, event: Event, full: str, path: str | None) -> None:
+    from afterword.capture import native, traces
+
+    if native.is_captured(ctx, full) and event.tool_name != "NotebookEdit":
+        native.mirror(ctx, full)  # as it really is: the client adds to what was written
+    if path and privacy.may_capture(ctx) and not privacy.is_excluded(ctx, path):
+        traces.record(ctx, path, event.patch)
