@@ -27,8 +27,12 @@ def folder(ctx: Context) -> str | None:
     """Where the client keeps this project's. Worktrees and subfolders share it."""
     if not ctx.checkout:
         return None
-    key = re.sub(r"[^A-Za-z0-9]", "-", ctx.checkout.main_root)
-    return _chosen_folder(ctx) or os.path.join(client_directory(), "projects", key, "memory")
+    usual = os.path.join(client_directory(), "projects", key(ctx.checkout.main_root), "memory")
+    return _chosen_folder(ctx) or usual
+
+
+def key(root: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "-", root)
 
 
 def files(ctx: Context) -> list[str]:

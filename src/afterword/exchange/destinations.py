@@ -1,12 +1,13 @@
 """Which project each imported record goes to."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from afterword.context import Context
 from afterword.context.identity import UNSTORED, clean_name
 from afterword.errors import Denied
 from afterword.exchange import fields as reading
 from afterword.exchange.entry import Fields
+from afterword.machine.checkout import Checkout
 from afterword.memory.model import USER_SCOPE, Project, random_id
 from afterword.store import projects
 
@@ -19,7 +20,7 @@ class Destinations:
     def __init__(self, ctx: Context, renamed: Mapping[str, str], dry_run: bool) -> None:
         self._ctx, self._dry_run = ctx, dry_run
         self._renamed = {old.casefold(): new for old, new in renamed.items()}
-        self._found: dict[tuple[str, str], Project] = {}
+        self._found: dict[tuple[str, str, Checkout | None], Project] = {}
         self._new: dict[str, Project] = {}
         self.unused = set(self._renamed)
 
@@ -27,7 +28,10 @@ class Destinations:
         is_null = fields.get("project", "") is None and reading.own_id(fields)
         if is_null or str(fields.get("scope")).strip().lower() == "user":
             return EVERYWHERE
-        place = reading.text(fields, "project").strip(), reading.text(fields, "remote")
+        name, checkout = reading.text(fields, "project").strip(), fields.get("checkout")
+        if fields.get("is_unnamed") and name.casefold() not in self._renamed:
+            name = ""
+        place = name, reading.text(fields, "remote"), checkout
         if place not in self._found:
             self._found[place] = self._find(*place, fields.get("isolated") is True)
         project = self._found[place]
@@ -43,24 +47,30 @@ class Destinations:
             created = projects.create(self._ctx.db, project.name, project.id)
             projects.update(self._ctx.db, created._replace(isolated=project.isolated))
 
-    def _find(self, name: str, remote: str, isolated: bool) -> Project:
+    def without_checkout(self, names: Container[str]) -> list[str]:
+        """Those of these projects that no folder leads to yet."""
+        found = {one for one in self._found.values() if one.name in names and one.id != UNSTORED}
+        elsewhere = (one for one in found if one.id != self._ctx.project.id)
+        return sorted(one.name for one in elsewhere if not projects.aliases(self._ctx.db, one.id))
+
+    def _find(self, name: str, remote: str, checkout: Checkout | None, isolated: bool) -> Project:
         ctx = self._ctx
-        if name.casefold() in self._renamed:
-            self.unused.discard(name.casefold())
-            name, remote = self._renamed[name.casefold()], ""
+        there = Context(ctx.databases, ctx.actor, checkout) if checkout else ctx
+        if (old := there.project.name.casefold() if checkout else name.casefold()) in self._renamed:
+            self.unused.discard(old)
+            name, remote = self._renamed[old], ""
         if not name:
-            return self._here(isolated)
+            return self._enrolled(there, isolated)
         if remote and ctx.checkout and not ctx.project_name and ctx.checkout.remote() == remote:
-            return self._here(isolated)
+            return self._enrolled(ctx, isolated)
         clones = projects.known_as(ctx.db, f"remote:{remote}")
         if known := clones[0] if clones else projects.named(ctx.db, name := clean_name(name)):
             return known
         if name.casefold() == ctx.project.name.casefold():
-            return self._here(isolated)
+            return self._enrolled(ctx, isolated)
         return self._new.setdefault(name.casefold(), Project(random_id(), name, isolated))
 
-    def _here(self, isolated: bool) -> Project:
-        ctx = self._ctx
+    def _enrolled(self, ctx: Context, isolated: bool) -> Project:
         if self._dry_run:
             return ctx.project
         is_new, project = ctx.project.id == UNSTORED, ctx.enrol()

@@ -1,23 +1,29 @@
 """What a format's reader yields."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from afterword.memory import limits
 from afterword.memory.checks import title_from
+from afterword.memory.model import Project
 from afterword.memory.text import one_line
 
 Fields = dict[str, Any]
 
 
 class Entry(NamedTuple):
-    """One record of a source. `fields` has the names of an export, with values still unchecked."""
+    """One record of a source. `fields` has the names of an export, with values still unchecked.
+
+    A reader may add `extras` (fields that are not ours), `seen` (a date to fall back on),
+    `checkout` (whose project it belongs to) and `is_unnamed` (its project has only an id).
+    """
 
     where: str  # for the report: a line, a row or a file
     fields: Fields
     key: str | None = None  # its identity in the source; without one, its text is
     aliases: Sequence[str] = ()  # what links may call it, besides its id, name and title
-    id: str | None = None  # if another part of Afterword derives one for the same source
+    id: Callable[[Project], str] | None = None  # for a reader that derives ids itself
+    is_file: bool = False  # it has only a path to tell it from another with the same text
 
 
 class Omitted(NamedTuple):
@@ -40,6 +46,16 @@ def text_fields(title: object, *paragraphs: object) -> Fields:
     return (
         {"title": heading, "body": body} if heading or title_from(body) != body else {"title": body}
     )
+
+
+def tag_fields(tags: Iterable[object]) -> Fields:
+    """Another tool's tags. Those past our limits are kept as an attribute."""
+    words = list(dict.fromkeys(one_line(word) for tag in tags for word in str(tag).split(",")))
+    kept = [word for word in words if 0 < len(word) <= limits.TAG][: limits.TAGS - 1]
+    return {
+        "tags": kept,
+        "extras": {"more_tags": [one for one in words if one and one not in kept]},
+    }
 
 
 def bullets(label: str, items: Sequence[object]) -> str:

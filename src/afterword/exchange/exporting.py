@@ -31,11 +31,17 @@ def extent(ctx: Context, rings: Sequence[int] = ()) -> Extent:
         for one in wanted
         if not one.isolated or one.id == ctx.project.id or ctx.actor.origin == "operator"
     }
-    hidden = len(wanted) > len(open_to_caller)
+    warnings = []
+    if len(wanted) > len(open_to_caller):
+        warnings.append(
+            "isolated projects were left out; export from another terminal to have them"
+        )
+    if ctx.project_name and ctx.project_name == os.environ.get("AFTERWORD_PROJECT"):
+        warnings.append(f"this is only {ctx.project.name}, the project that the environment names")
     return Extent(
         open_to_caller,
         Selection(tuple(open_to_caller), rings=tuple(rings) or RINGS, states=STATES),
-        ["isolated projects were left out; export from another terminal to have them"] * hidden,
+        warnings,
     )
 
 

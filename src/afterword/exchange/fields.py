@@ -10,7 +10,7 @@ from afterword.errors import Invalid
 from afterword.exchange import dates
 from afterword.exchange.entry import Fields
 from afterword.memory import limits
-from afterword.memory.checks import clean_kind, clean_ring, fitting_attributes, number
+from afterword.memory.checks import clean_kind, clean_ring, fitting_attributes, number, scrub
 from afterword.memory.model import KNOWLEDGE, PROTOCOL, RELATED, RULE_RINGS, SUPERSEDES, Memory
 from afterword.memory.records import from_snapshot
 
@@ -78,12 +78,17 @@ def items(value: Any, separators: str = ",;|\n") -> list[Any]:
     return [one for one in (value if isinstance(value, list) else [value]) if one is not None]
 
 
+def relation(label: object) -> str:
+    """Other tools label a link with any text."""
+    return re.sub(r"\W+", "_", scrub(str(label or "")))[:64].strip("_") or RELATED
+
+
 def links(fields: Fields) -> list[tuple[str, str]]:
     """The relation of each link, and what the source calls its target."""
     found = [(SUPERSEDES, str(target)) for target in items(fields.get("supersedes"))]
     for link in items(fields.get("links")):
         if isinstance(link, dict):
-            found.append((str(link.get("relation") or RELATED), str(link.get("target", ""))))
+            found.append((relation(link.get("relation")), str(link.get("target", ""))))
         else:
             found.append((RELATED, str(link)))
     return found

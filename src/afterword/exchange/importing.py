@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from afterword.context import Actor, Context
 from afterword.errors import Denied, Invalid
-from afterword.exchange import dates, fields, formats, placing
+from afterword.exchange import dates, fields, pages, placing, sources
 from afterword.exchange.destinations import Destinations
-from afterword.exchange.entry import Entries, Entry, Omitted
+from afterword.exchange.entry import Entries, Entry, Fields, Omitted
 from afterword.exchange.ledger import Ledger
 from afterword.exchange.report import Report
-from afterword.memory.checks import clean
-from afterword.memory.model import SUPERSEDES, Link, Memory, Project, Revision, derived_id
+from afterword.memory.checks import clean, title_from
+from afterword.memory.model import SUPERSEDES, Link, Memory, Project, Revision, derived_id, digest
 from afterword.memory.records import revision_from_record
 from afterword.memory.text import count
-from afterword.store import memories
+from afterword.store import memories, revisions
 from afterword.writing.commit import commit
 
 Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
@@ -37,7 +37,7 @@ def run(ctx: Context, source: str | None, options: Options, progress: Progress) 
     if options.accept_rules:
         ctx.actor.require_operator("accept imported rules")
     with (
-        formats.opened(ctx, source, options.format) as (format, entries),
+        sources.opened(ctx, source, options.format) as (format, entries),
         contextlib.closing(Ledger()) as ledger,
     ):
         job = _Import(ctx, options, ledger, Report(format, options.dry_run))
@@ -84,6 +84,11 @@ class _Import:
             for old in filter(None, (memories.get(self.ctx.db, id) for id in self.replaced)):
                 if old.state == "active" and not old.is_rule:
                     commit(self.ctx, old, old._replace(state="superseded"), "supersede")
+        if waiting := self.destinations.without_checkout(self.report.projects):
+            self.report.warnings.append(
+                f"a checkout whose folder has the same name will find {', '.join(waiting[:10])}; "
+                "for another folder use --map OLD=NEW, or `afterword projects merge`"
+            )
         if self.loose_links:
             self.report.warnings.append(
                 f"left out {count(self.loose_links, 'link')} whose target is not in the source"
@@ -94,24 +99,42 @@ class _Import:
         source_id, name, title, body, session = (
             fields.text(given, field) for field in ("id", "name", "title", "body", "session")
         )
-        if not (id := fields.own_id(given) or entry.id):
-            words = " ".join(f"{title}\0{body}".casefold().split())
-            id = derived_id("import", project.name, entry.key or f"{session}\0{words}")
+        said = Memory("", project.id, title or title_from(body), body)
+        is_distinct = bool(fields.own_id(given) or entry.key or entry.id or session)
+        if id := fields.own_id(given) or (entry.id and entry.id(project)):
+            self.ledger.tally(id)
+        else:
+            id = derived_id("import", project.name, entry.key or f"{session}\0{digest(said)}")
             if repeats := self.ledger.tally(id):
-                if not (entry.key or session) and self.report.dry_run:
+                if not is_distinct and self.report.dry_run:
                     return self.report.omitted(entry.where, *placing.KNOWN)
                 self.ledger.tally(id := derived_id(id, str(repeats)))
-        self.ledger.label(id, project.id, [source_id, name, *entry.aliases, title])
+        target = self._first_to_say(said, id) if entry.is_file else id
+        if target != id:  # it only adds its tags and links to that one
+            if self.report.dry_run:
+                return self.report.omitted(entry.where, *placing.KNOWN)
+            given, is_distinct = {**given, "id": None, "extras": {}, "attributes": {}}, False
+        self.ledger.label(target, project.id, [source_id, name, *entry.aliases, title])
         shown = (dates.order_shown_by(given.get(field)) for field in ("created", "updated"))
         self.date_orders.update(filter(None, shown))
-        return self.ledger.append((entry, id, project))
+        return self.ledger.append((entry.where, given, id, project, is_distinct))
+
+    def _first_to_say(self, said: Memory, id: str) -> str:
+        """The memory that a copied, renamed or moved file already has."""
+        label = f"{said.project}{digest(said)}"
+        if not revisions.is_known(self.ctx.db, id):
+            twins = sorted(memories.with_same_text(self.ctx.db, said), key=lambda m: m.state)
+            id = twins[0].id if twins else self.ledger.find(label, said.project) or id
+        self.ledger.label(id, said.project, [label])
+        return id
 
     def _batches(self) -> Iterator[list[tuple[str, Project, placing.Arrival]]]:
         """Checked and redacted before the write lock is taken."""
         batch, size = list[tuple[str, Project, placing.Arrival]](), 0
-        for entry, id, project in self.ledger:
-            with self._refusing(entry.where):
-                batch.append((entry.where, project, arrival := self._arrival(entry, id, project)))
+        for where, given, id, project, is_distinct in self.ledger:
+            with self._refusing(where):
+                arrival = self._arrival(given, id, project, is_distinct)
+                batch.append((where, project, arrival))
                 versions = [arrival.memory, *(one.snapshot for one in arrival.history)]
                 size += sum(len(one.body) for one in versions if one)
             if len(batch) == _BATCH or size > _BATCH_BYTES:
@@ -119,8 +142,12 @@ class _Import:
                 batch, size = [], 0
         yield batch
 
-    def _arrival(self, entry: Entry, id: str, project: Project) -> placing.Arrival:
-        given, is_ours = entry.fields, bool(fields.own_id(entry.fields))
+    def _arrival(
+        self, given: Fields, id: str, project: Project, is_distinct: bool
+    ) -> placing.Arrival:
+        is_ours = bool(fields.own_id(given))
+        if pages.is_stub(given):
+            return placing.Arrival(Memory(id, project.id, "", state="forgotten"), (), True, True)
         memory = fields.to_memory(given, id, project.id, self.date_orders)
         links = [
             Link(relation, target)
@@ -132,7 +159,7 @@ class _Import:
             clean(memory._replace(links=tuple(links))),
             [_not_the_operators(revision_from_record(one, project.id)) for one in history],
             is_ours,
-            is_distinct=bool(is_ours or entry.key or entry.id or memory.session),
+            is_distinct,
             seen=given.get("seen", 0),
         )
 

@@ -26,7 +26,7 @@ _SUBSTANCE = (
 
 
 class Arrival(NamedTuple):
-    memory: Memory  # clean; `updated` is 0 if the source does not say
+    memory: Memory  # clean; without `updated` if none is given, or a title if it was withdrawn
     history: Sequence[Revision]
     is_ours: bool  # it comes from an export, with its id
     is_distinct: bool
@@ -42,11 +42,28 @@ class Placer(NamedTuple):
     refrains: set[tuple[str, str]]  # texts that only this source has, and has more than once
 
     def place(self, arrival: Arrival) -> Verdict:
-        if stored := memories.get(self.ctx.db, arrival.memory.id):
+        stored = memories.get(self.ctx.db, arrival.memory.id)
+        if (
+            stored
+            and stored.project != arrival.memory.project
+            and not lookup.is_visible(self.ctx, stored)
+        ):
+            raise Denied("it belongs to an isolated project here; import from that one's folder")
+        if not arrival.memory.title:
+            return self._withdraw(stored) if stored else ("skipped", "forgotten at its source")
+        if stored:
             return self._reconcile(stored, arrival)
         if revisions.is_known(self.ctx.db, arrival.memory.id):
             return GONE
         return self._restore(arrival) if arrival.history else self._create(arrival)
+
+    def _withdraw(self, stored: Memory) -> Verdict:
+        """Follow the source in forgetting it, unless it has been restored here."""
+        past = (one.snapshot for one in revisions.of(self.ctx.db, stored.id) if one.snapshot)
+        if any(one.state == "forgotten" for one in past):
+            return KNOWN if stored.state == "forgotten" else _NEWER_HERE
+        commit(self.ctx, stored, stored._replace(state="forgotten"), "forget", "at its source")
+        return "updated", ""
 
     def _create(self, arrival: Arrival) -> Verdict:
         at = arrival.memory.updated or arrival.seen or now()
@@ -97,8 +114,6 @@ class Placer(NamedTuple):
             incoming = incoming._replace(state=stored.state)  # other tools know nothing of ours
         if stored.state == "forgotten":
             return KNOWN if arrival.memory.state == "forgotten" else GONE
-        if not lookup.is_visible(self.ctx, stored) and stored.project != incoming.project:
-            raise Denied("it belongs to an isolated project here; import from that one's folder")
         if stored.is_rule or incoming.is_rule:
             return self._reconcile_rule(stored, incoming)
         if incoming.name != stored.name:
@@ -120,7 +135,10 @@ class Placer(NamedTuple):
         if incoming.updated and incoming.updated != stored.updated:
             is_newer = incoming.updated > stored.updated
         else:  # an edit by hand, or a source without dates, against whatever was done here
-            untouched = past[-1].origin == "import" and past[-1].action in ("create", "update")
+            untouched = past[-1].origin in ("import", "hook") and past[-1].action in (
+                "create",
+                "update",
+            )
             is_newer = untouched or (bool(incoming.updated) and not was_so)
         if not is_newer:
             return KNOWN if was_so else _NEWER_HERE

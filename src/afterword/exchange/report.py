@@ -23,6 +23,8 @@ class Report:
 
     def stored(self, outcome: Outcome, project: str, kind: str, title: str) -> None:
         self.counts[outcome] += 1
+        if not title:  # only word that a memory was forgotten
+            return
         self.projects[project or "all projects"] += 1
         self.kinds[kind] += 1
         if len(self.preview) < _PREVIEW:

@@ -49,7 +49,8 @@ def record(ctx: Context, draft: Draft, *, distinct: bool = False) -> Memory | No
         if stored is None or stored.state != "active":
             return None
         changed = clean(apply(ctx, stored, draft))
-        if changed == stored or revisions.last_origin(ctx.db, stored) != ctx.actor.origin:
+        unedited = (ctx.actor.origin, "import")  # an import reads the same sources
+        if changed == stored or revisions.last_origin(ctx.db, stored) not in unedited:
             return stored
         return commit(ctx, stored, changed._replace(updated=blank.updated), "update")
 

@@ -2,7 +2,7 @@ import click
 
 from afterword.cli import options, output
 from afterword.context import Context
-from afterword.exchange.formats import MODULES
+from afterword.exchange.formats import FORMATS
 from afterword.exchange.report import OUTCOMES, Report
 from afterword.memory.text import count
 from afterword.upkeep import index
@@ -15,9 +15,8 @@ _ALWAYS_TOLD = ("imported", "skipped", "refused")
 @click.option(
     "--from",
     "format",
-    type=click.Choice(list(MODULES), case_sensitive=False),
     metavar="FORMAT",
-    help=f"Instead of detecting it: {', '.join(MODULES)}.",
+    help=f"Instead of detecting it: {', '.join(FORMATS)}.",
 )
 @click.option("--map", "pairs", metavar="OLD=NEW", multiple=True, help="Put project OLD in NEW.")
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")

@@ -1,31 +1,41 @@
 """One module for each format, whose `read(ctx, path)` yields entries and changes nothing."""
 
-import contextlib
-import importlib
-import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator
-
-from afterword.context import Context
-from afterword.errors import Invalid, NotFound
-from afterword.exchange.entry import Entries
-
-MODULES = {"jsonl": "jsonl"}
+from typing import NamedTuple
 
 
-@contextlib.contextmanager
-def opened(ctx: Context, source: str | None, format: str | None) -> Iterator[tuple[str, Entries]]:
-    """The source's format and its entries. `-` is standard input."""
-    with contextlib.ExitStack() as stack:
-        if source is None:
-            raise Invalid("name the file or folder to import")
-        if source == "-":
-            source = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "stdin")
-            with open(source, "wb") as copy:
-                shutil.copyfileobj(sys.stdin.buffer, copy)
-        if not os.path.exists(path := os.path.abspath(os.path.expanduser(source))):
-            raise NotFound(f"there is no file or folder {source}; check the path")
-        format = format or "jsonl"
-        yield format, importlib.import_module(f"{__name__}.{MODULES[format]}").read(ctx, path)
+class Format(NamedTuple):
+    module: str
+    label: str
+    places: tuple[str, ...] = ()  # where its store usually is; see `stores.usual_places`
+    file: str = ""  # the store's name, for when its folder is given
+
+
+FORMATS = {
+    "jsonl": Format("jsonl", "JSON records"),
+    "markdown": Format("markdown", "Markdown"),
+    "csv": Format("table", "CSV"),
+    "git": Format("git", "this repository's commit messages", ("{checkout}",)),
+    "claude-code": Format("claude_code", "Claude Code's own memory", ("{client}/projects",)),
+    "knowledgebase": Format(
+        "knowledgebase",
+        "Knowledgebase",
+        ("{client}/knowledgebase.db", "~/.claude/knowledgebase.db"),
+        "knowledgebase.db",
+    ),
+    "kernle": Format("kernle", "Kernle", ("~/.kernle/memories.db",), "memories.db"),
+    "light": Format("light", "cyberbrain-light", ("{checkout}/.cyberbrain",)),
+    "kumbukum": Format("kumbukum", "Kumbukum", file="export.zip"),
+    "mnemonics": Format("mnemonics", "Mnemonics", file="memories.json"),
+    "claude-mem": Format(
+        "claude_mem", "claude-mem", ("~/.claude-mem/claude-mem.db",), "claude-mem.db"
+    ),
+    "basic-memory": Format("markdown", "basic-memory", ("~/basic-memory",)),
+    "mcp-memory": Format("mcp_memory", "the MCP memory server", file="memory.jsonl"),
+}
+OTHER_NAMES = {
+    **dict.fromkeys(("json", "ndjson", "afterword"), "jsonl"),
+    **dict.fromkeys(("md", "obsidian", "adr"), "markdown"),
+    **dict.fromkeys(("claude", "native"), "claude-code"),
+    **dict.fromkeys(("cyberbrain-light", "cyberbrain"), "light"),
+    "tsv": "csv",
+}

@@ -1,6 +1,7 @@
 """JSON records: our own export, or any objects with a title or a body."""
 
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from afterword.context import Context
@@ -10,18 +11,21 @@ from afterword.exchange.entry import Entries, Entry, Omitted
 
 
 def read(ctx: Context, path: str) -> Entries:
+    return (one if isinstance(one, Omitted) else entry(*one, path) for one in records(path))
+
+
+def records(path: str) -> Iterator[tuple[str, dict[str, Any]] | Omitted]:
     with reading.open_text(path) as file:
         for line, found in reading.json_objects(file):
             if isinstance(found, Invalid):
                 yield Omitted(f"line {line}", "refused", str(found))
-            elif (listed := wrapped(found)) is not None:
-                for number, one in enumerate(listed, 1):
-                    yield entry(f"item {number}", one, path)
+            elif (listed := _wrapped(found)) is not None:
+                yield from ((f"item {number}", one) for number, one in enumerate(listed, 1))
             else:
-                yield entry(f"line {line}", found, path)
+                yield f"line {line}", found
 
 
-def wrapped(found: dict[str, Any]) -> list[dict[str, Any]] | None:
+def _wrapped(found: dict[str, Any]) -> list[dict[str, Any]] | None:
     """The records of a listing such as `{"items": [...]}`."""
     for name in ("items", "memories", "records", "entries", "results", "data"):
         listed = found.get(name)

@@ -1,0 +1,162 @@
+"""Markdown files and folders: notes, ADRs, an Obsidian vault, basic-memory, or our own export."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from afterword.context import Context
+from afterword.exchange import fields, pages
+from afterword.exchange.entry import Entries, Entry, Fields, Omitted, tag_fields, text_fields
+from afterword.machine import files
+from afterword.machine.paths import is_within
+from afterword.memory import frontmatter, limits
+from afterword.memory.model import RELATED
+
+SUFFIXES = (".md", ".markdown", ".mdown", ".mdx", ".mdc")
+_MOST_BYTES = 2 << 20  # a body at its limit, in UTF-32, and a header
+# In a note that is not ours, any other field is the author's own, whatever it means to us.
+_TAKEN = ("kind", "created", "updated", "author", "files", "supersedes", "scope", "ring", "name")
+_CODE = r"(?ms)^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|`[^`\n]+`"
+_WIKI_LINK = (
+    r"(?m)(?:^[-*] (\w[\w -]{0,40}) (?=\[\[[^\]\n]{1,300}\]\] *$))?(?<!!)\[\[([^\[\]|#\n]{1,300})"
+)
+_TAG = r"(?<!\S)#(?![\d_/-]+\b|(?=[a-fA-F]*\d)[\da-fA-F]{3,8}\b)([^\W_][\w/-]*)"
+
+
+def read(ctx: Context, path: str) -> Entries:
+    for found in walk(path):
+        if isinstance(found, Omitted):
+            yield found
+        else:
+            full, name, text = found
+            inside = ctx.checkout and ctx.checkout.git_dir and ctx.checkout.relative(full)
+            entry = note(full, name, text)
+            yield entry._replace(
+                key=f"file:{inside or full}", is_file=not fields.own_id(entry.fields)
+            )
+
+
+def walk(path: str) -> Iterator[tuple[str, str, str] | Omitted]:
+    """The full path, the name within the source, and the text of each note."""
+    for full in _paths(path):
+        name = os.path.relpath(full, path) if full != path else os.path.basename(path)
+        name = name.replace(os.sep, "/")
+        try:
+            if full != path and not (is_within(full, path) and os.path.isfile(full)):
+                yield Omitted(name, "skipped", "a link that leads out of the folder")
+            elif os.path.getsize(full) > _MOST_BYTES:
+                yield Omitted(name, "refused", "over the limit of 256 KiB; split it in parts")
+            elif not (text := files.read_text(full) or "").strip():
+                yield Omitted(name, "skipped", "empty")
+            elif "\0" in text:
+                yield Omitted(name, "refused", "not text; save it as UTF-8")
+            elif re.search(r"(?m)^<{7} .*\n", re.sub(_CODE, "", text)) and "\n>>>>>>> " in text:
+                yield Omitted(name, "refused", "it holds a merge conflict; resolve that first")
+            else:
+                yield os.path.realpath(full), name, text
+        except OSError as error:
+            yield Omitted(name, "refused", f"{error.strerror}; check its permissions")
+
+
+def note(full: str, name: str, text: str) -> Entry:
+    header, body = _split(text)
+    stem = posixpath.splitext(name)[0]
+    aliases = [stem, posixpath.basename(stem)]
+    if fields.own_id(header) and not header.keys().isdisjoint({"ring", "state"}):
+        return Entry(name, pages.parse(header, body), aliases=aliases)
+    given = fields.named({"body": body or " ", **{k: v for k, v in header.items() if k != "body"}})
+    heading, rest = _heading(body)
+    title = header.get("title") or heading or aliases[1]
+    body = rest if heading and str(title).casefold() == heading.casefold() else body
+    prose = re.sub(_CODE, "", body)
+    tagged = [
+        word for one in fields.items(given.get("tags")) for word in re.split(r"\s+#", str(one))
+    ]
+    taken = {field: given[field] for field in _TAKEN if given.get(field) is not None}
+    taken |= _weights(given) | _as_decision(full, header, prose, taken)
+    if isinstance(project := given.get("project"), str):
+        taken["project"] = project.strip("[]")
+    tags = tag_fields([*tagged, *re.findall(_TAG, prose)])
+    others = {
+        k: v for k, v in given.items() if k not in (*taken, "title", "body", "tags", "extras")
+    }
+    found = {
+        **taken,
+        **text_fields(title, body),
+        "id": name,
+        "tags": tags["tags"],
+        "links": _links(name, prose, header)[: limits.LINKS - 20],
+        "extras": {**others, **given["extras"], **tags["extras"]},
+        "seen": round(os.path.getmtime(full), 3),
+    }
+    also = [*fields.items(header.get("aliases")), header.get("permalink"), header.get("id")]
+    return Entry(name, found, aliases=[*aliases, *(str(one) for one in also if one)])
+
+
+def _paths(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+    for folder, below, names in os.walk(path):
+        below[:] = sorted(one for one in below if one[0] != "." and one != "node_modules")
+        notes = (name for name in names if name.lower().endswith(SUFFIXES) and name[0] != ".")
+        yield from (os.path.join(folder, name) for name in sorted(notes))
+
+
+def _split(text: str) -> tuple[dict[str, Any], str]:
+    header, body = frontmatter.split(text)
+    if not header and (above := re.match(r"\s*(?:# +)?(\S.{0,300})\n\s*(?=---)", body)):
+        header, rest = frontmatter.split(body[above.end() :])
+        if any(map(fields.is_known, header)) and "\n#" not in body[: len(body) - len(rest)]:
+            return {"title": above[1].strip(), **header}, rest
+        return {}, body
+    return header, body
+
+
+def _heading(body: str) -> tuple[str, str]:
+    match = re.match(r"\s*(?:# +(\S.{0,600})(?:\n|\Z)|(\S.{0,600})\n=+ *(?:\n|\Z))", body)
+    if not match:
+        return "", body
+    return re.sub(" #+$", "", (match[1] or match[2]).strip()), body[match.end() :]
+
+
+def _weights(given: Fields) -> Fields:
+    weights = {name: given.get(name) for name in ("importance", "confidence")}
+    return {k: v for k, v in weights.items() if re.fullmatch(r"0([.,]\d+)?|1(\.0+)?", str(v))}
+
+
+def _as_decision(full: str, header: dict[str, Any], prose: str, taken: Fields) -> Fields:
+    """What an architecture decision record says of itself."""
+    in_folder = re.search(r"(?i)[/\\](?:adrs?|decisions)[/\\][^/\\]+$", full)
+    if not in_folder and not re.search(r"(?im)^#+ decision( outcome)? *$", prose):
+        return {}
+    said = re.search(r"(?im)^[#*\- ]{0,6}status[:*\s]{1,12}(\w+)", prose)
+    dated = re.search(r"(?im)^[*\- ]{0,6}date[:* ]{1,6}(\d{4}-\d\d-\d\d)", prose)
+    status = str(header.get("status") or (said and said[1])).lower()
+    return {
+        "kind": taken.get("kind") or ("dead_end" if status == "rejected" else "decision"),
+        "created": taken.get("created") or (dated and dated[1]),
+        "state": "superseded" if status.startswith(("superse", "superce", "deprec")) else "active",
+    }
+
+
+def _links(name: str, prose: str, header: dict[str, Any]) -> list[Fields]:
+    found = [
+        (field, target)
+        for field, value in header.items()
+        for _, target in re.findall(_WIKI_LINK, str(value))
+    ]
+    found += [("links", one) for one in fields.items(header.get("links")) if "[[" not in str(one)]
+    found += re.findall(_WIKI_LINK, prose)
+    for target in re.findall(r"\]\(([^():#\n]{1,300}\.md)[)#]", prose):
+        found.append(
+            ("", posixpath.normpath(posixpath.join(posixpath.dirname(name), unquote(target))))
+        )
+    untyped = ("", "links", "relates_to", "see", "See", "see also", "See also")
+    pairs = (
+        (RELATED if how in untyped else how, str(to).strip().removesuffix(".md"))
+        for how, to in found
+    )
+    return [{"relation": how, "target": to} for how, to in dict.fromkeys(pairs)]

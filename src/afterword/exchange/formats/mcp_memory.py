@@ -1,0 +1,35 @@
+"""The reference MCP memory server: entities with observations, and relations between them."""
+
+from afterword.context import Context
+from afterword.exchange import fields
+from afterword.exchange.entry import Entries, Entry, Fields, Omitted, tag_fields, text_fields
+from afterword.exchange.formats import jsonl
+from afterword.memory import limits
+
+
+def read(ctx: Context, path: str) -> Entries:
+    links: dict[str, list[Fields]] = {}
+    for found in jsonl.records(path):
+        if not isinstance(found, Omitted) and found[1].get("type") == "relation":
+            link = {"relation": found[1].get("relationType"), "target": found[1].get("to")}
+            links.setdefault(str(found[1].get("from")), []).append(link)
+    for found in jsonl.records(path):
+        if isinstance(found, Omitted):
+            yield found
+            continue
+        where, record = found
+        if record.get("type") == "entity":
+            name, observed = (
+                str(record.get("name", "")),
+                fields.items(record.get("observations"), "\n"),
+            )
+            given = {
+                **text_fields(name, "\n".join(f"- {one}" for one in observed)),
+                **tag_fields([record.get("entityType") or ""]),
+                "links": links.pop(name, [])[: limits.LINKS],
+            }
+            yield Entry(where, given, f"entity:{name}", [name])
+        elif record.get("type") != "relation":
+            yield Omitted(where, "refused", "neither an entity nor a relation; give it a type")
+    for name in links:
+        yield Omitted(name[:80], "skipped", "relations from an entity that the file lacks")
