@@ -8,6 +8,10 @@ def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] == ["--project"] and arguments[2:3] in (["hook"], ["statusline"]):
         os.environ["AFTERWORD_PROJECT"], arguments = arguments[1], arguments[2:]
+    if any(name.startswith(("KB_", "KERNLE_", "MNEMONICS_")) for name in os.environ):
+        from afterword.context import foreign
+
+        foreign.honour()
     if arguments[:1] in (["hook"], ["statusline"]) and "--help" not in arguments:
         from afterword.hooks import process
 

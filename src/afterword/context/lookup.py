@@ -36,6 +36,16 @@ def is_visible(ctx: Context, memory: Memory) -> bool:
     return project is not None and not project.isolated
 
 
+def project(ctx: Context, name: str) -> Context:
+    """The same caller in the project of that name or, given none, where it is."""
+    if (name := name.strip()).casefold() in ("", ctx.project.name.casefold()):
+        return ctx
+    found = projects.named(ctx.db, identity.clean_name(name))
+    if not found or found.isolated:
+        raise NotFound(f"there is no project {cut(name, 60)!r}; this one is {ctx.project.name!r}")
+    return ctx.within(found)
+
+
 def project_name(ctx: Context, memory: Memory) -> str | None:
     if memory.project == USER_SCOPE:
         return None

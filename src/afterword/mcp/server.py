@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import anyio.to_thread
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
@@ -19,7 +19,10 @@ Request = ServerRequestContext[Any]
 Respond = Callable[[Request, str, dict[str, Any]], Answer | None]
 
 
-def build(tools: Sequence[Tool], instructions: str, respond: Respond) -> Server[Any]:
+def build(
+    tools: Sequence[Tool], instructions: str, respond: Respond, prompts: Sequence[Tool] = ()
+) -> Server[Any]:
+    """`respond` answers the prompts too."""
     listing = types.ListToolsResult(tools=[_described(tool) for tool in tools])
     unknown = Answer(f"no such tool; there are {', '.join(tool.name for tool in tools)}", True)
 
@@ -39,13 +42,36 @@ def build(tools: Sequence[Tool], instructions: str, respond: Respond) -> Server[
         )
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
+    async def list_prompts(_: Request, __: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[_offered(prompt) for prompt in prompts])
+
+    async def get_prompt(request: Request, params: types.GetPromptRequestParams) -> Any:
+        if params.name not in (names := [prompt.name for prompt in prompts]):
+            raise MCPError(types.INVALID_PARAMS, f"no such prompt; there are {', '.join(names)}")
+        call = types.CallToolRequestParams(name=params.name, arguments=params.arguments)
+        result = await call_tool(request, call)
+        if result.is_error:
+            raise MCPError(types.INVALID_PARAMS, result.content[0].text)
+        message = types.PromptMessage(role="user", content=result.content[0])
+        return types.GetPromptResult(messages=[message])
+
     return Server(
         SERVER,
         version=__version__,
         instructions=instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_prompts=list_prompts if prompts else None,
+        on_get_prompt=get_prompt if prompts else None,
     )
+
+
+def _offered(prompt: Tool) -> types.Prompt:
+    arguments = [
+        types.PromptArgument(name=name, description=schema.get("description"), required=False)
+        for name, schema in prompt.parameters.items()
+    ]
+    return types.Prompt(name=prompt.name, description=prompt.description, arguments=arguments)
 
 
 def _described(tool: Tool) -> types.Tool:

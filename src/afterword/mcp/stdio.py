@@ -8,13 +8,15 @@ from typing import NoReturn
 import anyio
 from mcp.server.stdio import stdio_server
 
-from afterword.mcp import catalogue, server
+from afterword.mcp import dialects, server
+from afterword.mcp.prompts import PROMPTS
 from afterword.mcp.resident import Resident
 
 
-def serve(project: str | None) -> NoReturn:
-    resident = Resident(catalogue.TOOLS, project)
-    app = server.build(catalogue.TOOLS, catalogue.INSTRUCTIONS, resident.respond)
+def serve(project: str | None, dialect: str | None = None) -> NoReturn:
+    tools = dialects.tools(dialect)
+    resident = Resident((*tools, *PROMPTS), project)
+    app = server.build(tools, dialects.instructions(dialect), resident.respond, PROMPTS)
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):

@@ -38,6 +38,14 @@ def named(db: Database, project: str, name: str) -> list[Memory]:
     return sorted(found, key=lambda memory: -memory.updated)
 
 
+def imported_as(db: Database, projects: Sequence[str], source_id: str) -> list[Memory]:
+    """By the id that another tool had given them. A scan."""
+    field = json.dumps({"source_id": source_id}, ensure_ascii=False)[1:-1]
+    where = f"m.project IN {marks(projects)} AND m.attributes LIKE ? ESCAPE '!' LIMIT 20"
+    found = _find(db, where, *projects, _holding(field))
+    return [one for one in found if one.attributes.get("source_id") == source_id]
+
+
 def with_same_text(db: Database, memory: Memory) -> list[Memory]:
     found = _find(db, "m.digest = ?", digest(memory))
     return [other for other in found if other.project == memory.project]
@@ -93,7 +101,7 @@ def count_by(db: Database, selection: Selection, column: str) -> dict[Any, int]:
 def containing(db: Database, selection: Selection, text: str, limit: int) -> list[Memory]:
     """A scan, for text that has no terms to look up."""
     where, parameters = selection.where()
-    pattern = "%" + text.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+    pattern = _holding(text.lower())
     holds = "lower(m.title || ' ' || m.body) LIKE ? ESCAPE '!'"
     return _find(db, f"{where} AND {holds} {_NEWEST_FIRST} LIMIT ?", *parameters, pattern, limit)
 
@@ -184,6 +192,10 @@ def rebuild_indexes(db: Store) -> int:
             _add_details(db, memory)
             passages.add(db, seq, memory)
     return len(rows)
+
+
+def _holding(text: str) -> str:
+    return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
 
 
 def _add_details(db: Database, memory: Memory) -> None:

@@ -4,7 +4,7 @@ import os
 import click
 
 from afterword.cli import options, output
-from afterword.context import Context
+from afterword.context import Context, foreign
 from afterword.machine import settings
 from afterword.upkeep import index
 
@@ -42,6 +42,8 @@ def _show_all(ctx: Context, as_json: bool) -> None:
     rows = [(key, _shown(current.get(key)), meaning) for key, meaning in settings.HELP.items()]
     output.table(("Setting", "Value", "Meaning"), rows)
     output.note(f"\nStored in {settings.config_path()}")
+    for key, variable in foreign.in_effect.items():
+        output.note(f"{key} comes from {variable}")
     output.warn(*current.problems)
 
 
@@ -50,6 +52,8 @@ def _change(ctx: Context, key: str, value: str | None) -> None:
     if key == "recall.model" and value:
         index.fetch_model(value)  # first, so that a misspelt name changes nothing
     settings.store(key, value)
+    if key in foreign.in_effect:  # which from now on ranks below the file
+        del os.environ[settings.variable(key)]
     ctx.settings = settings.load()
     if os.environ.get(settings.variable(key)):
         output.warn(f"{settings.variable(key)} is set, and overrides the file")

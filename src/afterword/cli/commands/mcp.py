@@ -1,12 +1,18 @@
 import click
 
 from afterword.context import Context
+from afterword.mcp import dialects
 
 
 @click.command()
+@click.option(
+    "--dialect",
+    type=click.Choice(dialects.NAMES, case_sensitive=False),
+    help="Also serve another tool's names and arguments.",
+)
 @click.pass_obj
-def command(ctx: Context) -> None:
+def command(ctx: Context, dialect: str | None) -> None:
     """Serve the MCP tools and resident hooks over stdio."""
     from afterword.mcp import stdio
 
-    stdio.serve(ctx.project_name)
+    stdio.serve(ctx.project_name, dialect)

@@ -1,0 +1,33 @@
+"""cyberbrain-light, whose `recall` and `status` are ours already."""
+
+from afterword.context import Context
+from afterword.mcp.dialects.adapt import ID, cited, our, ours, save
+from afterword.mcp.tool import Tool, integer, text
+
+
+def recall_id(ctx: Context, citation: object) -> str:
+    return ours(ctx, "read", citation=cited(ctx, citation))
+
+
+def write(ctx: Context, name: str, body: str, ring: int = 2, kind: str | None = None) -> str:
+    return save(ctx, name.replace("-", " "), body, name=name, ring=ring, kind=kind)
+
+
+TOOLS = (
+    our("recall"),
+    Tool("recall_id", "A whole note.", recall_id, {"citation": ID}, ("citation",), read_only=True),
+    Tool(
+        "write",
+        "Save a note, or replace the one of that name. Rings 0 and 1 are only proposed.",
+        write,
+        {
+            "ring": integer(0, 4, "2 knowledge (default), 3 session record, 4 unverified"),
+            "kind": text("knowledge, bug, lesson, decision, reference or session"),
+            "name": text("A few words joined by hyphens"),
+            "body": text(),
+        },
+        ("name", "body"),
+        always_load=True,
+    ),
+    our("status"),
+)
