@@ -148,8 +148,9 @@ class World:
         return [json.loads(line) for line in lines]
 
     def stored_bytes(self):
-        """Everything in the data directory but the model."""
-        found = (path for path in self.data.rglob("*") if "models" not in path.parts)
+        """Everything in the data directory but the model and the backups."""
+        apart = {"models", "backups"}
+        found = (path for path in self.data.rglob("*") if not apart & set(path.parts))
         return b"".join(path.read_bytes() for path in found if path.is_file())
 
     def close(self):

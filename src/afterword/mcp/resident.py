@@ -16,6 +16,7 @@ from afterword.machine import checkout, faults, processes
 from afterword.mcp.tool import Answer, Tool, call
 from afterword.memory.model import random_id
 from afterword.store import passages, sessions
+from afterword.upkeep import backup
 
 _TOOL_PATIENCE = 30
 
@@ -50,6 +51,8 @@ class Resident:
             self._chores_due.clear()
             with faults.contained("chores"), self._for_tools.borrow() as databases:
                 self._embed(databases)
+            with faults.contained("backup"), self._for_tools.borrow() as databases:
+                backup.take_if_due(databases)
             self._chores_due.wait()
 
     def _hook(self, arguments: dict[str, Any]) -> str:

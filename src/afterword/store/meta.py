@@ -22,6 +22,12 @@ def put(db: Database, key: str, value: str | None) -> None:
         db.run(sql, key, value)
 
 
+def start_over(db: Database) -> None:
+    """For a store that takes another's place: what was noted about positions in that is void."""
+    db.run("DELETE FROM meta WHERE key LIKE 'cursor.%'")
+    put(db, VECTOR_GENERATION, random_id())
+
+
 def replica(db: Database) -> str:
     """This store's id among those that it syncs with. Call inside a transaction."""
     if not (found := get(db, "replica")):

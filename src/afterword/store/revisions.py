@@ -31,6 +31,10 @@ def is_known(db: Database, memory: str) -> bool:
     return db.value("SELECT 1 FROM revisions WHERE memory = ? LIMIT 1", memory) is not None
 
 
+def exist(db: Database) -> bool:
+    return db.value("SELECT 1 FROM revisions LIMIT 1") is not None
+
+
 def last_origin(db: Database, memory: Memory) -> str | None:
     origin: str | None = db.value("SELECT origin FROM revisions WHERE id = ?", memory.revision)
     return origin

@@ -4,6 +4,7 @@ from afterword.cli import options, output
 from afterword.context import Context, lookup
 from afterword.memory.model import Memory
 from afterword.memory.text import count
+from afterword.upkeep import backup
 from afterword.writing import trash
 
 
@@ -53,6 +54,6 @@ def command(
 
 
 def _purge(ctx: Context, doomed: list[Memory]) -> list[str]:
-    if trash.purge(ctx, doomed):
-        return []
-    return ["another process is reading the store, so its log holds the text until that one ends"]
+    held = "another process is reading the store, so its log holds the text until that one ends"
+    warnings = [] if trash.purge(ctx, doomed) else [held]
+    return warnings + backup.leftovers(ctx, [one.id for one in doomed])

@@ -6,6 +6,7 @@ from afterword.errors import Invalid
 from afterword.memory.text import count
 from afterword.store import memories, projects
 from afterword.store.selection import Selection
+from afterword.upkeep import backup
 from afterword.writing import projects as changes
 
 
@@ -95,7 +96,9 @@ def join(ctx: Context) -> None:
 def delete(ctx: Context, name: str, yes: bool) -> None:
     """Destroy a project with all its memories and their history."""
     ctx.actor.require_operator("delete a project")
-    name = changes.named(ctx, name).name
+    project = changes.named(ctx, name)
+    name = project.name
     if not yes and not output.confirm(f"Destroy {name} and all of its memories?"):
         raise Invalid(f"{name} was not deleted; confirm with --yes")
     output.text(f"Deleted {name} and {count(changes.delete(ctx, name), 'memory')}.")
+    output.warn(*backup.leftovers(ctx, [project.id]))

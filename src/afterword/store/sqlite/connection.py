@@ -11,7 +11,7 @@ import apsw
 from afterword.errors import Busy, Damaged, StoreError
 from afterword.store.database import Row
 
-_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "real": "REAL", "blob": "BLOB"}
+TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "real": "REAL", "blob": "BLOB"}
 
 
 class Connection:
@@ -23,7 +23,9 @@ class Connection:
         self.path, self.patience, self._migrations = path, patience, migrations
         try:
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-            self._connection = apsw.Connection(path)
+            before = _inode(path)
+            self._connection = connect(path)
+            self._inode = before or _inode(path)
         except (apsw.Error, OSError) as error:
             raise self._explain(error) from error
         self._connection.set_busy_handler(self._wait)
@@ -67,6 +69,8 @@ class Connection:
         try:
             if not nested:
                 self._version()  # a newer release may have migrated the file since we opened it
+                if _inode(self.path) != self._inode:  # the write would go where nobody reads it
+                    raise Busy(f"{self.path} has just been restored or repaired; try again")
             yield
             self.run("RELEASE nested" if nested else "COMMIT")
         except BaseException:
@@ -107,7 +111,7 @@ class Connection:
         for number, script in enumerate(self._migrations[version:], version + 1):
             with self.write():
                 if self._version() < number:  # or another process got there first
-                    self.rows(f"{script.format(**_TYPES)}; PRAGMA user_version = {number}")
+                    self.rows(f"{script.format(**TYPES)}; PRAGMA user_version = {number}")
 
     def _wait(self, attempts: int) -> bool:
         # SQLite's own handler backs off to 100 ms, and so starves behind a steady writer.
@@ -126,3 +130,17 @@ class Connection:
         return StoreError(
             f"cannot use {self.path} ({error}); check its permissions and the free disk space"
         )
+
+
+def connect(path: str, query: str = "") -> apsw.Connection:
+    """By URI, the one way to give SQLite the path's own bytes, whatever the locale is."""
+    flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE | apsw.SQLITE_OPEN_URI
+    escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
+    return apsw.Connection(f"file:{escaped}?{query}", flags=flags)
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None

@@ -32,6 +32,11 @@ class SQLiteStore(Connection):
     def __init__(self, path: str, patience: float = 60) -> None:
         super().__init__(path, MIGRATIONS, durable=True, patience=patience)
 
+    def before_migration(self, version: int) -> None:
+        from afterword.store.sqlite import backups
+
+        backups.take(self.path, "migration")
+
     def index_words(self, passage: int, project: str, terms: str) -> None:
         self.run("INSERT INTO words (rowid, terms) VALUES (?, ?)", passage, _keyed(project, terms))
 
