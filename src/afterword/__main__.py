@@ -12,6 +12,8 @@ def main() -> None:
         from afterword.context import foreign
 
         foreign.honour()
+    if not arguments and os.environ.get("CLAUDE_PROJECT_DIR"):
+        arguments = ["hook"]  # an old client drops a hook's `args`, and a usage error would block
     if arguments[:1] in (["hook"], ["statusline"]) and "--help" not in arguments:
         from afterword.hooks import process
 

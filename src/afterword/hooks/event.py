@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from afterword.errors import Invalid
+from afterword.hooks.signature import dig
 from afterword.hooks.wiring import WIRES, Wire
 from afterword.memory.text import storable
 
@@ -41,6 +42,7 @@ class Event(NamedTuple):
     last_assistant_message: str = ""
     compact_summary: str = ""
     part: str = ""  # ours: which of the hooks wired to SessionStart this is
+    scope: str = ""  # ours: project or plugin, for wiring that the user's own outranks
 
     @property
     def file(self) -> str:
@@ -69,11 +71,11 @@ def template(wire: Wire) -> dict[str, str]:
     }
 
 
-def from_payload(payload: Any, name: str, part: str = "") -> Event:
+def from_payload(payload: Any, name: str, part: str = "", scope: str = "") -> Event:
     if not isinstance(payload, dict):
         raise Invalid("a hook takes the client's JSON object on stdin")
     flat = {field: at(payload, _PLACES.get(field, field)) for field in Event._fields}
-    return from_fields(flat | {"event": name or flat["event"], "part": part})
+    return from_fields(flat | {"event": name or flat["event"], "part": part, "scope": scope})
 
 
 def from_fields(given: Mapping[str, Any]) -> Event:
@@ -94,6 +96,4 @@ def wire_of(name: str) -> Wire:
 
 
 def at(value: Any, place: str) -> Any:
-    for key in place.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    return dig(value, *place.split("."))

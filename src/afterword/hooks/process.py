@@ -30,10 +30,23 @@ def _hook(given: bytes, name: str, options: dict[str, str]) -> str:
     from afterword.context import LocalDatabases
     from afterword.hooks import dispatch, event
 
-    parsed = event.from_payload(_parse(given), name, options.get("--part", ""))
-    with contextlib.closing(LocalDatabases(dispatch.PATIENCE)) as databases:
-        project = os.environ.get("AFTERWORD_PROJECT")
-        return dispatch.answer(parsed, databases, project, processes.client_pid())
+    client, project = options.get("--client", "claude"), os.environ.get("AFTERWORD_PROJECT")
+    # Another agent may have been started from Claude Code's shell, and have its variables.
+    pid = processes.client_pid() if client == "claude" else None
+
+    def answer(payload: Any) -> str:
+        marks = options.get("--part", ""), options.get("--scope", "")
+        parsed = event.from_payload(payload, name, *marks)
+        with contextlib.closing(LocalDatabases(dispatch.PATIENCE)) as databases:
+            return dispatch.answer(parsed, databases, project, pid, client=client)
+
+    payload = _parse(given)
+    if client == "claude":
+        # Cursor also runs Claude Code's hooks. It has wiring of its own, in its own dialect.
+        return "" if event.at(payload, "cursor_version") else answer(payload)
+    from afterword.hooks import foreign
+
+    return foreign.reply(client, [answer(one) for one in foreign.payloads(client, payload)])
 
 
 def _status_line(given: bytes, beside: str | None) -> str:

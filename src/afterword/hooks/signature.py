@@ -4,7 +4,6 @@ They go by what they run: the client drops any mark of our own when it rewrites 
 """
 
 import re
-import shlex
 from typing import Any
 
 from afterword.hooks.wiring import HOOK_TOOL, SERVER
@@ -16,6 +15,8 @@ def words_of(entry: Any) -> list[str]:
         return []
     if isinstance(arguments := entry.get("args"), list):
         return [command, *map(str, arguments)]
+    import shlex
+
     try:
         return shlex.split(command)
     except ValueError:

@@ -1,28 +1,28 @@
 """Claude Code."""
 
 import os
-from collections.abc import Sequence
 
 from afterword.hooks.event import template
 from afterword.hooks.wiring import HOOK_TOOL, SERVER, WIRES, session_start_parts
 from afterword.hosts import documents, merge, skills
 from afterword.hosts.documents import Part
 from afterword.hosts.place import Choices, Hooks, Host, Json, Place, server
-from afterword.machine.paths import client_directory, client_state_file
 
 _ONLY_READ = ("status", "search", "show", "list", "history", "tags", "brief", "why", "agents")
 ALLOW = (f"mcp__{SERVER}", *(f"Bash(afterword {command}:*)" for command in _ONLY_READ))
 
 
 def hooks_for(
-    program: str, server_name: str | None, brief_tokens: int, more: Sequence[str] = ()
+    program: str, server_name: str | None, brief_tokens: int, scope: str = "user"
 ) -> Hooks:
     """Given a server's name, the hooks that can run inside it do."""
     found: Hooks = {}
+    marks = {} if scope == "user" else {"scope": scope}  # by which it knows when to stand down
+    more = ["--scope", scope] if marks else []
     for wire in WIRES:
         if server_name and wire.fields is not None:
             call = {"type": "mcp_tool", "server": server_name, "tool": HOOK_TOOL}
-            handlers: list[Json] = [{**call, "input": template(wire)}]
+            handlers: list[Json] = [{**call, "input": template(wire) | marks}]
         else:
             each = [["--part", part] for part in session_start_parts(brief_tokens)]
             handlers = [
@@ -35,21 +35,14 @@ def hooks_for(
     return found
 
 
-def _user_place() -> Place:
-    return Place("claude", "user", os.path.dirname(client_state_file()), client_directory())
-
-
 def _server_file(place: Place) -> str:
     return os.path.join(place.root, ".mcp.json" if place.is_shared else ".claude.json")
 
 
-def _settings_file(place: Place) -> str:
-    return os.path.join(place.folder, "settings.json")
-
-
 def _hooks(place: Place, choices: Choices) -> Hooks:
-    more = ("--scope", "project") if place.is_shared else ()
-    return hooks_for(place.program, SERVER if choices.resident else None, place.brief_tokens, more)
+    return hooks_for(
+        place.program, SERVER if choices.resident else None, place.brief_tokens, place.scope
+    )
 
 
 def _parts(place: Place, choices: Choices) -> list[Part]:
@@ -69,16 +62,14 @@ def _parts(place: Place, choices: Choices) -> list[Part]:
     holds = "hooks, allow rules" + ", status line" * has_line
     return [
         documents.structured(_server_file(place), "MCP server", servers),
-        documents.structured(_settings_file(place), holds, settings),
+        documents.structured(place.hooks_file, holds, settings),
         *skills.parts(place.folder, place.program),
     ]
 
 
 HOST = Host(
     title="Claude Code",
-    user_place=_user_place,
     server_file=_server_file,
-    hooks_file=_settings_file,
     hooks=_hooks,
     parts=_parts,
     instructions_file="CLAUDE.md",

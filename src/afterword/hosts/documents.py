@@ -21,8 +21,12 @@ class Part(NamedTuple):
     meaning: Callable[[str], object] = str.strip  # falsy for a file that says nothing
 
 
-def structured(path: str, holds: str, merge: Merge) -> Part:
-    """A part of a JSON or TOML file."""
+def structured(path: str, holds: str, merge: Merge, filler: dict[str, Any] | None = None) -> Part:
+    """A part of a JSON or TOML file. One that holds only the `filler` says nothing."""
+
+    def meaning(text: str) -> object:
+        said = _without_empties(parse(path, text))
+        return {} if said == filler else said
 
     def edit(text: str, wired: bool) -> str:
         document = parse(path, text)
@@ -32,7 +36,7 @@ def structured(path: str, holds: str, merge: Merge) -> Part:
             return text
         return _dump(path, document, text)
 
-    return Part(path, holds, edit, lambda text: _without_empties(parse(path, text)))
+    return Part(path, holds, edit, meaning)
 
 
 def read(path: str) -> dict[str, Any]:

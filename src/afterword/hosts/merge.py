@@ -24,14 +24,16 @@ def hooks(document: Json, wanted: Hooks) -> None:
 
 
 def server(document: Json, key: str, wanted: Json | None) -> None:
-    """What the person added to our entry, such as `env`, stays for as long as the entry does."""
+    """But for what it runs, the person may change our entry: their `env`, for one, stays."""
     present = dig(document, key, SERVER)
     is_ours = runs(present, "mcp")
     if wanted and present and not is_ours:
         raise Invalid(f"it has another server named {SERVER}")
     if wanted:
         with _inside(document, key, dict) as servers, _inside(servers, SERVER, dict) as entry:
-            entry.update(wanted)
+            for name, value in wanted.items():
+                if name in ("command", "args") or name not in entry:
+                    entry[name] = value
     elif is_ours:
         with _inside(document, key, dict) as servers:
             del servers[SERVER]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from afterword.context import identity
 from afterword.errors import NotFound
+from afterword.hooks.precedence import HOOKS_FILES
 from afterword.hosts.documents import Part
 from afterword.machine import checkout, settings
 
@@ -25,6 +26,10 @@ class Place(NamedTuple):
     def is_shared(self) -> bool:
         """Its files get committed, so they hold no path of this machine."""
         return self.scope == "project"
+
+    @property
+    def hooks_file(self) -> str:
+        return os.path.join(self.folder, HOOKS_FILES[self.client])
 
     @property
     def program(self) -> str:
@@ -47,9 +52,7 @@ class Host(NamedTuple):
     """What differs from one agent to the next."""
 
     title: str
-    user_place: Callable[[], Place]
     server_file: Callable[[Place], str]
-    hooks_file: Callable[[Place], str]
     hooks: Callable[[Place, Choices], Hooks]
     parts: Callable[[Place, Choices], list[Part]]
     instructions_file: str

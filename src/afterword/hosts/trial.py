@@ -1,6 +1,7 @@
 """Playing the agent's part: running the server and the hooks, as wired, on a scratch store."""
 
 import contextlib
+import itertools
 import json
 import os
 import subprocess
@@ -59,7 +60,9 @@ def _fire(scratch: Scratch, request: Request, hooks: Hooks, command: str) -> str
         for handler in (handler for group in groups for handler in handlers_in(group)):
             if command in words_of(handler):
                 payload = json.dumps({**fields, "hook_event_name": event})
-                replies.append(_output(scratch, words_of(handler), payload))
+                # Without its scope, or it would stand down for the user's own wiring.
+                words = itertools.takewhile("--scope".__ne__, words_of(handler))
+                replies.append(_output(scratch, list(words), payload))
             elif "tool" in handler and event.lower() == command.replace("-", ""):
                 call = {"name": handler["tool"], "arguments": {**fields, "event": event}}
                 replies += [block["text"] for block in request("tools/call", call)["content"]]

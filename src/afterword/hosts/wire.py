@@ -1,28 +1,35 @@
 """Setting a place up and undoing that, and the list of the places that were set up."""
 
 import contextlib
+import itertools
 import json
 import os
 
 from afterword.errors import Invalid
 from afterword.hooks.signature import dig, our_hooks, runs, words_of
 from afterword.hooks.wiring import SERVER
-from afterword.hosts import claude, documents, editing, instructions, merge
+from afterword.hosts import claude, documents, editing, instructions, merge, others
 from afterword.hosts.documents import Part
 from afterword.hosts.editing import Change
 from afterword.hosts.place import Choices, Place
 from afterword.machine import files
-from afterword.machine.paths import make_data_directory
+from afterword.machine.paths import agent_directory, client_state_file, make_data_directory
 
-HOSTS = {"claude": claude.HOST}
+HOSTS = {
+    "claude": claude.HOST,
+    "codex": others.CODEX,
+    "gemini": others.GEMINI,
+    "cursor": others.CURSOR,
+}
 
 
 def locate(client: str, scope: str, project_root: str) -> Place:
-    own = HOSTS[client].user_place()
+    own = agent_directory(client)
     if scope == "user":
-        return own
+        root = os.path.dirname(client_state_file() if client == "claude" else own)
+        return Place(client, scope, root, own)
     folder = os.path.join(project_root, f".{client}")
-    if os.path.realpath(folder) == os.path.realpath(own.folder):
+    if os.path.realpath(folder) == os.path.realpath(own):
         raise Invalid(f"{folder} holds your user settings; run this inside a project")
     return Place(client, scope, project_root, folder)
 
@@ -34,7 +41,7 @@ def describe(place: Place) -> str:
 
 def chosen(place: Place) -> Choices:
     """Read from the files themselves, which a teammate may have committed. Else the defaults."""
-    hooks = documents.read(HOSTS[place.client].hooks_file(place))
+    hooks = documents.read(place.hooks_file)
     kinds = {handler.get("type") for handler in our_hooks(hooks, "UserPromptSubmit")}
     # A teammate may decline a project's server, and hooks inside it would then never run.
     resident = "mcp_tool" in kinds if kinds else not place.is_shared
@@ -53,7 +60,7 @@ def registration(place: Place) -> object:
 
 
 def is_wired(place: Place) -> bool:
-    hooks = documents.read(HOSTS[place.client].hooks_file(place))
+    hooks = documents.read(place.hooks_file)
     events = hooks["hooks"] if isinstance(hooks.get("hooks"), dict) else ()
     return runs(registration(place), "mcp") or any(our_hooks(hooks, event) for event in events)
 
@@ -89,10 +96,10 @@ def undo(place: Place, dry_run: bool = False) -> list[Change]:
 
 def everywhere(project_root: str) -> list[Place]:
     """Each place that was set up and is still there, and any at hand that others wired."""
-    at_hand = [host.user_place() for host in HOSTS.values()]
-    for client in HOSTS:
+    at_hand = []
+    for scope, client in itertools.product(("user", "project"), HOSTS):
         with contextlib.suppress(Invalid):
-            at_hand.append(locate(client, "project", project_root))
+            at_hand.append(locate(client, scope, project_root))
     remaining = [place for place in recorded() if os.path.isdir(place.root)]
     return list(dict.fromkeys([*remaining, *filter(is_wired, at_hand)]))
 

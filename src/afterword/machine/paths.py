@@ -29,6 +29,15 @@ def client_directory() -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
 
 
+def agent_directory(client: str) -> str:
+    """The configuration folder of Claude Code, Codex CLI, Gemini CLI or Cursor."""
+    if client == "claude":
+        return client_directory()
+    home = (client == "gemini" and os.environ.get("GEMINI_CLI_HOME")) or "~"
+    moved = client == "codex" and os.environ.get("CODEX_HOME")
+    return os.path.abspath(os.path.expanduser(moved or os.path.join(home, f".{client}")))
+
+
 def client_state_file() -> str:
     """Where Claude Code lists the user's MCP servers. The variable moves it into the folder."""
     moved = os.environ.get("CLAUDE_CONFIG_DIR")

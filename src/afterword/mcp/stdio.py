@@ -8,6 +8,7 @@ from typing import NoReturn
 import anyio
 from mcp.server.stdio import stdio_server
 
+from afterword.hooks import precedence
 from afterword.mcp import dialects, server
 from afterword.mcp.prompts import PROMPTS
 from afterword.mcp.resident import Resident
@@ -17,10 +18,13 @@ def serve(project: str | None, dialect: str | None = None) -> NoReturn:
     tools = dialects.tools(dialect)
     resident = Resident((*tools, *PROMPTS), project)
     app = server.build(tools, dialects.instructions(dialect), resident.respond, PROMPTS)
+    if is_spare := precedence.server_is_outranked(os.getcwd()):
+        app = server.build((), "", resident.respond, ())
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
-            threading.Thread(target=resident.do_chores, daemon=True).start()
+            if not is_spare:
+                threading.Thread(target=resident.do_chores, daemon=True).start()
             await app.run(incoming, outgoing, app.create_initialization_options())
 
     anyio.run(run)
