@@ -1,0 +1,201 @@
+"""`setup`, its undo and `uninstall`, for Claude Code."""
+
+import codecs
+import json
+import shutil
+
+import pytest
+
+from afterword.hooks.wiring import WIRES
+from support.client import text_of, tool
+from support.wiring import files_in, handlers, read, wire
+from support.world import AFTERWORD, World
+
+THEIRS = {
+    "model": "opus",
+    "aKeyOfTheFuture": {"kept": [1, 2.5, None, "é"]},
+    "permissions": {"allow": ["Bash(make:*)"], "deny": ["Read(.env)"]},
+    "statusLine": {"type": "command", "command": 'echo "it\'s mine"', "padding": 1},
+    "hooks": {
+        "Stop": [{"hooks": [{"type": "command", "command": "true afterword hook stop"}]}],
+        "Notification": [{"hooks": [{"type": "command", "command": "true"}]}],
+    },
+}
+AGENT = {"CLAUDECODE": "1"}
+
+
+@pytest.fixture
+def settings(world):
+    world.config.mkdir()
+    path = world.config / "settings.json"
+    path.write_text(json.dumps(THEIRS, indent=4))
+    return path
+
+
+def test_setup_twice_then_undo_leaves_every_byte_as_it_was(world, settings):
+    dotfiles = world.home / "dotfiles.json"
+    dotfiles.write_bytes(codecs.BOM_UTF8 + settings.read_bytes().replace(b"\n", b"\r\n"))
+    dotfiles.chmod(0o640)
+    settings.unlink()
+    settings.symlink_to(dotfiles)
+    (world.config / "CLAUDE.md").write_text("# Mine\nNo newline at the end")
+    before = files_in(world.config)
+
+    assert "Would wire" in world.run("setup", "--dry-run").stdout
+    assert files_in(world.config) == before and not world.data.exists()
+
+    told = world.run("setup", "--no-model", "--instructions").stdout
+    assert "Invoices are rounded half-even" in told
+    assert world.titles("list", "--all-projects") == []
+    wired = files_in(world.config)
+    assert b"`recall`" in wired["CLAUDE.md"]
+    assert {f"skills/afterword-{name}/SKILL.md" for name in ("status", "why")} <= set(wired)
+    assert set(read(settings)["hooks"]) == {"Notification", *(one.event for one in WIRES)}
+    assert read(settings)["hooks"]["Stop"][0] == THEIRS["hooks"]["Stop"][0]
+    line = world.execute(["sh", "-c", read(settings)["statusLine"]["command"]], stdin="{}").stdout
+    assert line.startswith("it's mine  ") and "░" in line
+
+    assert "already wired" in world.run("setup", "--no-model").stdout
+    assert files_in(world.config) == wired
+
+    world.run("setup", "--undo")
+    assert files_in(world.config) == before
+    assert settings.is_symlink() and dotfiles.stat().st_mode & 0o777 == 0o640
+    assert not (world.config / "skills").exists()
+
+
+@pytest.mark.parametrize(
+    "content", [b'{"hooks": ', b"[]", b'{"hooks": []}', b'{"permissions": {"allow": "all"}}']
+)
+def test_an_invalid_settings_file_is_left_alone_and_nothing_is_half_wired(world, settings, content):
+    settings.write_bytes(content)
+    assert f"{settings} was left alone" in world.refused("setup", "--no-model")
+    assert files_in(world.config) == {"settings.json": content}
+
+
+def test_undo_keeps_what_the_person_changed_since(world, settings):
+    wire(world)
+    edited = read(settings) | {"model": "sonnet"}
+    theirs = {"type": "command", "command": "say done"}
+    edited["hooks"]["SessionEnd"][0]["hooks"].append(theirs)
+    settings.write_text(json.dumps(edited, sort_keys=True))
+    skill = world.config / "skills" / "afterword-why" / "SKILL.md"
+    skill.write_text("My own version")
+    world.run("setup", "--undo")
+    hooks = THEIRS["hooks"] | {"SessionEnd": [{"hooks": [theirs]}]}
+    assert read(settings) == THEIRS | {"model": "sonnet", "hooks": hooks}
+    assert skill.read_text() == "My own version"
+
+
+def test_the_real_client_rewrites_the_settings_and_undo_still_leaves_them_as_they_were(
+    world, settings
+):
+    world.add("Refunds go through the ledger service", "--kind", "decision")
+    wire(world)
+    market = world.root / "market" / ".claude-plugin"
+    market.mkdir(parents=True)
+    listing = {"name": "other", "owner": {"name": "Dev"}, "plugins": []}
+    (market / "marketplace.json").write_text(json.dumps(listing))
+    written = settings.read_text()
+    assert world.claude(args=["plugin", "marketplace", "add", str(market.parent)]).returncode == 0
+    assert settings.read_text() != written
+    assert "already wired" in world.run("setup", "--dry-run").stdout
+
+    script = [
+        tool("Bash", command="afterword status"),
+        tool("mcp__afterword__recall", query="ledger"),
+    ]
+    run = world.claude("/afterword-status", [*script, "Done."])
+    assert "Refunds go through the ledger" in text_of(run.turns[0])
+    assert "Run `afterword status`" in text_of(run.turns[0])
+    assert '"is_error": true' not in json.dumps(run.turns[-1]["body"]["messages"])
+
+    world.run("setup", "--undo")
+    after = read(settings)
+    assert set(after.pop("extraKnownMarketplaces")) == {"other"}
+    assert after == THEIRS
+    assert "afterword" not in json.dumps(read(world.config / ".claude.json").get("mcpServers"))
+    assert "ledger" not in text_of(world.claude("What about refunds?").turns[0])
+
+
+def test_a_deleted_install_never_blocks_a_session(world):
+    wire(world, "--hooks", "command")
+    for path in (world.config / "settings.json", world.config / ".claude.json"):
+        path.write_text(path.read_text().replace(AFTERWORD, str(world.root / "gone" / "afterword")))
+    run = world.claude("Go on", [tool("Bash", command="echo tool ran"), "Still here."])
+    assert run.stdout.strip() == "Still here." and "tool ran" in text_of(run.turns[1])
+
+
+def test_an_install_whose_package_is_gone_does_not_exit_with_the_blocking_code(world):
+    done = world.execute([shutil.which("python3"), "-I", "-S", AFTERWORD, "hook", "stop"], code=1)
+    assert "No module named" in done.stderr and not done.stdout
+
+
+def test_a_client_that_drops_a_hooks_arguments_is_not_blocked(world):
+    world.add("Never force-push", "--ring", "0")
+    payload = json.dumps({"hook_event_name": "SessionStart", "session_id": "s1"})
+    done = world.run(stdin=payload, env={"CLAUDE_PROJECT_DIR": world.project})
+    assert "Never force-push" in done.stdout
+
+
+def test_project_scope_holds_no_path_of_this_machine_and_yields_to_the_users_own(world):
+    world.add("Never force-push", "--ring", "0")
+    world.run("setup", "--no-model", "--scope", "project", "--instructions")
+    committed = files_in(world.project)
+    assert {".mcp.json", ".claude/settings.json", "CLAUDE.md"} <= set(committed)
+    for content in committed.values():
+        assert str(world.root).encode() not in content and AFTERWORD.encode() not in content
+    shared = read(world.project / ".claude" / "settings.json")
+    assert {one["type"] for one in handlers(shared)} == {"command"} and "statusLine" not in shared
+
+    assert text_of(world.claude("Hello").turns[0]).count("Never force-push") == 1
+    wire(world)
+    assert world.hook("session-start", "--part", "rules", "--scope", "project").raw == {}
+
+
+def test_an_agent_may_only_set_up_with_the_defaults(world):
+    for arguments in (["setup", "--undo"], ["setup", "--hooks", "command"], ["uninstall"]):
+        assert "another terminal" in world.refused(*arguments, env=AGENT)
+    assert not world.config.exists()
+
+
+def test_uninstall_unwires_every_place_and_keeps_the_data_unless_told(world):
+    world.add("Worth keeping")
+    other = world.repository("other")
+    wire(world)
+    wire(world, "--client", "codex")
+    wire(world, "--scope", "project", cwd=other)
+    world.run("uninstall")
+    assert files_in(world.config) == files_in(world.home / ".codex") == files_in(other) == {}
+    assert world.titles("list") == ["Worth keeping"]
+
+    world.run("backup")
+    (world.data / "thesis.txt").write_text("not ours")
+    assert "thesis.txt" in world.run("uninstall", "--delete-data").stdout
+    assert list(files_in(world.data)) == ["thesis.txt"]
+
+
+def test_setup_works_in_an_odd_home_with_the_default_layout_and_no_utf8_locale(tmp_path):
+    world = World(tmp_path.resolve() / "Zoë's [work] $HOME")
+    ascii_only = {"LANG": "C", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    env = ascii_only | {"CLAUDE_CONFIG_DIR": None, "AFTERWORD_HOME": None}
+    program = world.home / "bin" / "afterword"
+    program.parent.mkdir()
+    shutil.copy(AFTERWORD, program)
+    state = world.home / ".claude.json"
+    state.write_text('{"note": "\\ud800 caf\\u00e9"}')
+    before = state.read_bytes()
+
+    world.execute([program, "setup", "--no-model"], env=env)
+    assert read(state)["mcpServers"]["afterword"]["command"] == str(program)
+    assert read(state)["note"] == "\ud800 café"
+    line = read(world.config / "settings.json")["statusLine"]["command"]
+    assert "░" in world.execute(["sh", "-c", line], stdin="{}", env=env).stdout
+    world.execute([program, "doctor"], env=env)
+    world.execute([program, "uninstall"], env=env)
+    assert state.read_bytes() == before
+
+
+def test_setup_leaves_nothing_else_in_the_home(hybrid):
+    hybrid.run("setup")
+    assert {path.name for path in hybrid.home.iterdir()} == {".claude", "data"}
