@@ -57,16 +57,26 @@ def _matching(
         raise Invalid("that is not a page of this search; start from its first page")
     start = int(cursor or 0)
     stop = min(start + limit, DEEPEST)
-    wanted = DEEPEST if stale is not None else stop + 1
-    if selection.states == ("active",):
-        hits = search.candidates(ctx, query.parse(text), selection, wanted)
-    else:  # only active memories are in the index
-        found = memories.containing(ctx.db, selection, query.parse(text).text, wanted)
-        hits = [Hit(one, one.body) for one in found]
+    hits = _best(ctx, selection, text, limit + 1)
+    # A deeper search weighs more candidates, and so may order the best ones differently. The first
+    # page, which has to be quick, therefore stands as it was, and one deep search fills the rest.
+    if len(hits) > limit and (start or stale is not None):
+        first = {hit.memory.id for hit in hits[:limit]}
+        deep = _best(ctx, selection, text, DEEPEST)
+        hits = hits[:limit] + [hit for hit in deep if hit.memory.id not in first]
     if stale is not None:
         hits = [hit for hit in hits if _is_stale(ctx, hit.memory) == stale]
     following = str(stop) if len(hits) > stop and stop < DEEPEST else None
     return Results(search.judged(ctx, hits[start:stop]), following)
+
+
+def _best(ctx: Context, selection: Selection, text: str, limit: int) -> list[Hit]:
+    parsed = query.parse(text)
+    if selection.states == ("active",):  # only they are in the index
+        return search.candidates(ctx, parsed, selection, limit)
+    return [
+        Hit(one, one.body) for one in memories.containing(ctx.db, selection, parsed.text, limit)
+    ]
 
 
 def _judged(
