@@ -47,9 +47,9 @@ def last_prompt(db: Database, project: str) -> Injection | None:
     return next(iter(_find(db, "project = ? AND prompt IS NOT NULL", project, 1)), None)
 
 
-def of_memory(db: Database, memory: str, limit: int = 20) -> list[Injection]:
+def of_memory(db: Database, memory: str, projects: Sequence[str], limit: int) -> list[Injection]:
     holding = "id IN (SELECT injection FROM verdicts WHERE memory = ? AND injected = 1)"
-    return _find(db, holding, memory, limit)
+    return _find(db, f"{holding} AND project IN {marks(projects)}", memory, *projects, limit)
 
 
 def tokens_by_day(db: Database, projects: Sequence[str], since: float) -> dict[int, int]:
@@ -59,6 +59,15 @@ def tokens_by_day(db: Database, projects: Sequence[str], since: float) -> dict[i
         f" WHERE project IN {marks(projects)} AND at >= ? GROUP BY 1"
     )
     return {day: int(tokens) for day, tokens in db.rows(sql, *projects, since)}
+
+
+def totals(db: Database, sessions: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """How many prompts each session has had, and how many tokens it was given."""
+    sql = (
+        "SELECT session, count(prompt), sum(tokens) FROM injections"
+        f" WHERE session IN {marks(sessions)} GROUP BY session"
+    )
+    return {id: (prompts, int(tokens)) for id, prompts, tokens in db.rows(sql, *sessions)}
 
 
 def count_recalled(db: Database, session: str) -> int:

@@ -98,6 +98,14 @@ def count_by(db: Database, selection: Selection, column: str) -> dict[Any, int]:
     return dict(db.rows(sql, *parameters))
 
 
+def count_by_day(db: Database, selection: Selection) -> dict[int, int]:
+    """Keyed by the day of their creation, in days since the epoch."""
+    where, parameters = selection.where()
+    day = "CAST(floor(m.created / 86400) AS INTEGER)"
+    sql = f"SELECT {day}, count(*) FROM memories m WHERE {where} GROUP BY 1"
+    return dict(db.rows(sql, *parameters))
+
+
 def containing(db: Database, selection: Selection, text: str, limit: int) -> list[Memory]:
     """A scan, for text that has no terms to look up."""
     where, parameters = selection.where()

@@ -5,11 +5,12 @@ from typing import Any
 
 from afterword.context import Context, lookup, privacy
 from afterword.errors import NotFound
+from afterword.memory.model import Memory
 from afterword.memory.text import tokens
 from afterword.memory.times import iso, now
 from afterword.recall import delivery
 from afterword.store import injections, memories, sessions
-from afterword.store.injections import Injection
+from afterword.store.injections import Injection, Verdict
 
 
 def last_prompt(ctx: Context) -> list[Injection]:
@@ -41,11 +42,20 @@ def rehearse(ctx: Context, prompt: str) -> list[Injection]:
     return [Injection(*where, tokens(found.text), prompt, note, found.verdicts)]
 
 
+def weighed(ctx: Context, injection: Injection) -> list[tuple[Verdict, Memory]]:
+    """Each verdict with its memory, unless that has been purged or is not the caller's to see."""
+    loaded = memories.get_many(ctx.db, [verdict.memory for verdict in injection.verdicts])
+    return [
+        (verdict, memory)
+        for verdict in injection.verdicts
+        if (memory := loaded.get(verdict.memory)) and lookup.is_visible(ctx, memory)
+    ]
+
+
 def explain(ctx: Context, logged: Sequence[Injection]) -> list[dict[str, Any]]:
     """Also the items of `why --json`."""
     explained = []
     for one in logged:
-        loaded = memories.get_many(ctx.db, [verdict.memory for verdict in one.verdicts])
         verdicts = [
             {
                 "citation": memory.citation,
@@ -57,8 +67,7 @@ def explain(ctx: Context, logged: Sequence[Injection]) -> list[dict[str, Any]]:
                     for key in ("relevance", "cosine", "keywords")
                 },
             }
-            for verdict in one.verdicts
-            if (memory := loaded.get(verdict.memory)) and lookup.is_visible(ctx, memory)
+            for verdict, memory in weighed(ctx, one)
         ]
         facts = {key: getattr(one, key) for key in ("session", "event", "prompt", "tokens", "note")}
         explained.append({"at": iso(one.at), **facts, "memories": verdicts})

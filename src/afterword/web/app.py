@@ -14,14 +14,14 @@ from starlette.types import ASGIApp, Scope
 from afterword.errors import AfterwordError, Conflict, Invalid, NotFound
 from afterword.machine import faults
 from afterword.web import templating
-from afterword.web.pages import actions, editor, graph, memories, review, rules
+from afterword.web.pages import actions, editor, graph, health, memories, review, rules, sessions
 from afterword.web.protection import Form, Protected, read_form, require_csrf
 from afterword.web.visit import Visit, Visitor, base_of, status_of
 
 Identify = Callable[[Request], Visitor | Response]
 Page = Callable[[Visit], Response]
 
-_PARTS = (memories, editor, actions, graph, review, rules)
+_PARTS = (memories, editor, actions, graph, review, rules, sessions, health)
 
 
 def pages(identify: Identify) -> ASGIApp:

@@ -10,7 +10,15 @@ from afterword import __version__
 from afterword.memory import model, text, times
 from afterword.web import markdown
 
-_OCCASIONS = {"rules": "Rules, at the start", "brief": "Brief, at the start"}
+_OCCASIONS = {
+    "rules": "The rules",
+    "brief": "The brief",
+    "news": "News since the brief",
+    "prompt": "A prompt whose text was not kept",
+    "file": "Notes on a file that it opened",
+    "error": "After a command failed",
+    "claim": "A warning of another agent's work",
+}
 
 
 def render(template: str, base: str, status: int = 200, /, **values: Any) -> HTMLResponse:
@@ -22,7 +30,7 @@ def render(template: str, base: str, status: int = 200, /, **values: Any) -> HTM
 def sentence(message: str) -> Markup:
     """One of our own messages, as a sentence whose `commands` are set as code."""
     message = text.printable(message)
-    if message.partition(" ")[0].isalpha():  # not a citation or a path
+    if message.partition(" ")[0].rstrip(",:;").isalpha():  # not a citation or a path
         message = message[0].upper() + message[1:]
     parts = (message.rstrip(".") + ".").split("`")
     code = Markup("<code>{}</code>")

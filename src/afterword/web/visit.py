@@ -76,10 +76,14 @@ class Visit:
     def memory(self) -> Memory:
         """The memory that the path names. The visit moves to its project."""
         memory = lookup.resolve(self.ctx, self.request.path_params["citation"])
-        if memory.project not in self.ctx.scope:
-            self._enter_named(name := lookup.project_name(self.ctx, memory) or "")
-            self.project = self.project if self.project == ALL_PROJECTS else name
+        self.follow(memory.project)
         return memory
+
+    def follow(self, project: str) -> None:
+        """Move to the project with this id, if the visit is elsewhere."""
+        if project not in self.ctx.scope:
+            self._enter_named(name := next(one.name for one in self.projects if one.id == project))
+            self.project = self.project if self.project == ALL_PROJECTS else name
 
     def url(self, path: str, /, **query: Any) -> str:
         given = {"project": self.project, **query}

@@ -1,6 +1,7 @@
 """The graph. Its address says what is in focus and what was expanded, so a view can be shared."""
 
 import contextlib
+import re
 
 from starlette.responses import JSONResponse, Response
 
@@ -41,7 +42,7 @@ def data(visit: Visit) -> Response:
             "kind": one.kind,
             "state": one.state,
             "title": printable(one.title),
-            "label": cut(printable(one.title), 50),
+            "label": _label(one.title),
             "text": markdown.plain(one.body),
             "address": visit.link(one),
             "hidden": len(near.hidden(one)),
@@ -57,6 +58,12 @@ def data(visit: Visit) -> Response:
             "full": len(nodes) >= MOST,
         }
     )
+
+
+def _label(title: str) -> str:
+    """The canvas wraps only at spaces, so a long word gets some that have no width."""
+    unbroken = r"\S{6,17}[_/.-](?=\S{4})|[!-~]{18}|[\u2e80-\ud7ff]{9}"
+    return re.sub(unbroken, lambda match: match[0] + "\u200b", cut(printable(title), 50))
 
 
 def _find(visit: Visit, wanted: str) -> Memory | None:

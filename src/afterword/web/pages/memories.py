@@ -10,7 +10,8 @@ from afterword.context import lookup
 from afterword.errors import Invalid, NotFound
 from afterword.memory.history import difference
 from afterword.memory.model import ORIGINS, RINGS, STATES
-from afterword.recall import browsing, filters, search, standing, tags
+from afterword.recall import browsing, search, standing, tags
+from afterword.recall.filters import select
 from afterword.recall.search import Hit
 from afterword.store import injections, revisions, sessions
 from afterword.store.selection import Selection
@@ -36,7 +37,7 @@ def listing(visit: Visit) -> Response:
         "memories.html",
         results=results,
         problem=problem,
-        chosen={key: ", ".join(query.getlist(key)) for key in FILTERS},
+        filters={key: ", ".join(query.getlist(key)) for key in FILTERS},
         names={one.id: one.name for one in visit.projects},
     )
 
@@ -48,7 +49,7 @@ def show(visit: Visit) -> Response:
     steps = list(zip(log, earlier, strict=False))[::-1]
     shown = steps if visit.query.get("history") == "all" else steps[:_HISTORY]
     checkout = ctx.work_tree if memory.project else None
-    injected = injections.of_memory(ctx.activity, memory.id, 8)
+    injected = injections.of_memory(ctx.activity, memory.id, ctx.everywhere(), 8)
     return visit.render(
         "memory.html",
         memory=memory,
@@ -76,7 +77,7 @@ def suggest_memories(visit: Visit) -> Response:
 
 def _selection(visit: Visit) -> Selection:
     ring, origin = _choice(visit, "ring", tuple(map(str, RINGS))), _choice(visit, "origin", ORIGINS)
-    selection = filters.select(
+    selection = select(
         visit.ctx,
         kinds=list(filter(None, visit.query.getlist("kind"))),
         rings=[int(ring)] if ring else [],

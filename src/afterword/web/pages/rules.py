@@ -2,25 +2,27 @@
 
 from starlette.responses import Response
 
+from afterword.capture import opening
 from afterword.context import privacy
+from afterword.coordination import presence
 from afterword.memory.text import tokens
-from afterword.recall import brief, render, rules
+from afterword.recall import rules
 from afterword.web.visit import Visit
 
 
 def show(visit: Visit) -> Response:
     ctx = visit.ctx
     loaded, pause = rules.load(ctx), privacy.current_pause(ctx)
-    opening = render.Page(length=40_000, budget=ctx.settings.brief_tokens)
-    brief.fill(ctx, [opening])
+    # A session that is not registered takes no handoff.
+    brief = opening.first_part(ctx, presence.unregistered(ctx), "startup", 40_000, True).text
     return visit.render(
         "rules.html",
         rules=loaded,
         text=str(loaded.page),
         used=tokens(str(loaded.page)),
         budget=min(ctx.settings.rules_tokens, rules.MOST_TOKENS),
-        brief=str(opening),
-        brief_used=tokens(str(opening)),
+        brief=brief,
+        brief_used=tokens(brief),
         paused=pause and privacy.describe(pause),
     )
 

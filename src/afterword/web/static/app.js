@@ -34,10 +34,14 @@ async function load(address, signal) {
 }
 
 function localiseTimes() {
+  const dayOf = (at) => at.toLocaleDateString([], { day: "numeric", month: "short" });
+  let day = dayOf(new Date());
   for (const time of all("time")) {
     const at = new Date(time.dateTime);
     time.title = at.toLocaleString();
-    if ("clock" in time.dataset) time.textContent = at.toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+    if (!("clock" in time.dataset)) continue;
+    time.textContent = at.toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+    if (dayOf(at) !== day) time.dataset.day = day = dayOf(at);
   }
 }
 

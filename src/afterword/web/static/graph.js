@@ -36,7 +36,7 @@ function paint() {
     "edge[basis = 'similar']": { "line-style": "dashed", "line-dash-pattern": [1.5, 3], width: 1.5, "line-color": good },
     "edge.near": { label: "data(label)", "line-opacity": 1 },
     "node.chosen": { "font-weight": 600, "underlay-color": edge, "underlay-opacity": 0.8, "underlay-padding": 5, "underlay-shape": "ellipse" },
-    ".far": { opacity: 0.5 },
+    ".far": { opacity: 0.62 },
   };
   cy.style(Object.entries(styles).map(([selector, style]) => ({ selector, style })));
 }
