@@ -77,6 +77,21 @@ def test_paging_reaches_every_memory_once(world, ui):
         assert len(seen) == len(set(seen)) == 70
 
 
+def test_a_half_typed_word_is_finished(world, ui):
+    titles = ("Slow migrations", "Slow webhooks", "Slow port", "Slow portal", "Fast portal")
+    load(world, [{"title": title} for title in (*titles, "Slow Überweisung")])
+    for typed, found in {
+        "slow webh": "Slow webhooks",
+        "slow Migr": "Slow migrations",
+        "slow migrati": "Slow migrations",
+        "slow überw": "Slow Überweisung",
+        "slow por": "Slow portal",
+        "slow port": "Slow port",
+    }.items():
+        assert ui.get("/", q=typed).titles[0] == found
+    assert not ui.get("/", q="portz").titles
+
+
 def test_odd_addresses_get_an_answer(world, ui):
     load(world, [{"title": text} for text in ("it's src/a.py", "東京の設定", "café NEAR(")])
     for text, found in (

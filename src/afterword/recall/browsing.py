@@ -6,7 +6,7 @@ from afterword.anchors import status
 from afterword.context import Context
 from afterword.errors import Invalid
 from afterword.memory.model import Memory
-from afterword.recall import listing, query, search, standing
+from afterword.recall import completion, listing, query, search, standing
 from afterword.recall.search import Hit
 from afterword.store import memories
 from afterword.store.selection import Selection
@@ -57,6 +57,8 @@ def _matching(
         raise Invalid("that is not a page of this search; start from its first page")
     start = int(cursor or 0)
     stop = min(start + limit, DEEPEST)
+    if selection.states == ("active",):
+        text = completion.finished(ctx.db, selection.projects, text)
     hits = _best(ctx, selection, text, limit + 1)
     # A deeper search weighs more candidates, and so may order the best ones differently. The first
     # page, which has to be quick, therefore stands as it was, and one deep search fills the rest.

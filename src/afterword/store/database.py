@@ -46,6 +46,9 @@ class Store(Database, Protocol):
     def frequencies(self, projects: Sequence[str], terms: Sequence[str]) -> dict[str, int]:
         """How many of these projects' passages hold each term."""
 
+    def completions(self, projects: Sequence[str], start: str) -> list[tuple[str, int]]:
+        """For each project, its commonest term that begins so, and how many passages hold that."""
+
     def matching(self, selection: "Selection", terms: Sequence[str], limit: int) -> list[int]:
         """Passages with any of the terms, best first."""
 

@@ -64,6 +64,11 @@ class PostgresStore(Connection):
             found[key.partition(":")[2]] += holders
         return found
 
+    def completions(self, projects: Sequence[str], start: str) -> list[tuple[str, int]]:
+        sql = "SELECT * FROM vocabulary WHERE starts_with(term, ?) ORDER BY passages DESC LIMIT 1"
+        rows = [row for one in projects for row in self.rows(sql, *_keyed(one, [start]))]
+        return [(key.partition(":")[2], holders) for key, holders in rows]
+
     def matching(self, selection: Selection, terms: Sequence[str], limit: int) -> list[int]:
         """Ordered by something close to BM25: ts_rank knows neither rarity nor length."""
         holders = self._holders(selection.projects, terms)

@@ -56,6 +56,12 @@ class SQLiteStore(Connection):
                 found[keys[key]] += passages
         return found
 
+    def completions(self, projects: Sequence[str], start: str) -> list[tuple[str, int]]:
+        sql = "SELECT term, doc FROM vocabulary WHERE term BETWEEN ? AND ? ORDER BY 2 DESC LIMIT 1"
+        keys = [_keyed(project, start) for project in projects]
+        rows = [row for key in keys for row in self.rows(sql, key, key + "\U0010ffff")]
+        return [(key.partition(":")[2], holders) for key, holders in rows]
+
     def matching(self, selection: Selection, terms: Sequence[str], limit: int) -> list[int]:
         keys = [_keyed(project, term) for project in selection.projects for term in terms]
         if not keys:

@@ -10,7 +10,7 @@ from afterword.context import lookup
 from afterword.errors import Invalid, NotFound
 from afterword.memory.history import difference
 from afterword.memory.model import ORIGINS, RINGS, STATES
-from afterword.recall import browsing, search, standing, tags
+from afterword.recall import browsing, standing, tags
 from afterword.recall.filters import select
 from afterword.recall.search import Hit
 from afterword.store import injections, revisions, sessions
@@ -71,7 +71,7 @@ def suggest_tags(visit: Visit) -> Response:
 
 
 def suggest_memories(visit: Visit) -> Response:
-    hits = search.search(visit.ctx, visit.query.get("q", ""), Selection(visit.ctx.scope), 8)
+    hits = browsing.browse(visit.ctx, Selection(visit.ctx.scope), visit.query.get("q", ""), 8).hits
     return JSONResponse([[hit.memory.citation, hit.memory.title] for hit in hits])
 
 
