@@ -8,6 +8,7 @@ from afterword.memory.model import RECORD, Memory
 from afterword.memory.times import DAY, MINUTE, now
 from afterword.store import memories, sessions
 from afterword.store.sessions import Session
+from afterword.sync import login
 
 _RECENT = 3 * DAY  # for this long, an unattended run does not displace a person's checkpoint
 
@@ -19,6 +20,8 @@ def points(ctx: Context, session: Session, source: str) -> list[Memory]:
         for one in memories.of_kind(ctx.db, ctx.project.id, RECORD, "checkpoint", 200, "updated")
         if one.attributes.get("tenant", session.tenant) == session.tenant
     ]
+    if own_names := login.own_names(ctx):  # a teammate's work is not this person's to resume
+        every = [one for one in every if one.author in own_names]
     terminal = session.previous if source == "clear" else session.id
     for belongs in (
         lambda one: terminal and one.session == terminal,

@@ -20,6 +20,12 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 all_projects = click.option(
     "--all-projects", is_flag=True, help="Include other projects, except isolated ones."
 )
+database = click.option(
+    "--database",
+    metavar="URL",
+    envvar="AFTERWORD_DATABASE",
+    help="postgresql://… or a SQLite file. By default a file in the data directory.",
+)
 yes = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
 
 _FILTERS: Sequence[Decorator] = (

@@ -12,6 +12,7 @@ from afterword.machine.checkout import Checkout
 from afterword.machine.paths import in_data
 from afterword.memory.model import USER_SCOPE, Origin, Project
 from afterword.store import meta, projects
+from afterword.store.cluster import Tenant
 from afterword.store.database import Database, Store
 from afterword.store.sqlite.connection import Connection
 from afterword.store.sqlite.engine import SQLiteStore, open_activity
@@ -96,6 +97,11 @@ class Context:
     def activity(self) -> Database:
         return self.databases.activity
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether this is a team server's store."""
+        return isinstance(self.databases, Tenant)
+
     @cached_property
     def settings(self) -> settings.Settings:
         loaded = settings.load()
@@ -144,7 +150,8 @@ class Context:
 
         with faults.contained("embedding"):
             if passages.has_unembedded(self.db) and (encoder := self.encoder(5)):
-                embed_newest(self.db, encoder, limit)
+                # A server's backlog is other people's, and has a thread of its own.
+                embed_newest(self.db, encoder, 1 if self.is_shared else limit)
 
     def everywhere(self) -> tuple[str, ...]:
         """This project, user scope, and every other project that is not isolated."""

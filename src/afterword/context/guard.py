@@ -19,7 +19,7 @@ _OPERATOR: dict[str, set[str] | None] = {
     "backup": {"restore"},
     "projects": {"merge", "delete", "rename", "isolate", "join"},
     "setup": {"--undo"},
-    "sync": {"--enable", "--folder", "--trust-rules"},
+    "sync": {"--enable", "--folder", "--sessions", "--trust-rules"},
     "import": {"--accept-rules"},
 }
 _WRAPPERS = frozenset(

@@ -47,7 +47,7 @@ class Checkout(NamedTuple):
             elif section.startswith("[remote ") and key.lower() == "url":
                 urls.setdefault(section, value.strip('"'))
         url = urls.get('[remote "origin"]') or next(iter(urls.values()), None)
-        return _normalise(url, self.main_root) if url else None
+        return normalise_remote(url, self.main_root) if url else None
 
     def fingerprint(self) -> str | None:
         """Stays the same when the folder is renamed, and differs for a new repository."""
@@ -99,7 +99,7 @@ def _locate(start: str) -> Checkout:
         folder = parent
 
 
-def _normalise(url: str, root: str) -> str:
+def normalise_remote(url: str, root: str) -> str:
     url = url.removeprefix("file://")
     scheme, _, rest = url.partition("://")
     if rest:

@@ -17,6 +17,7 @@ from afterword.mcp.tool import Answer, Tool, call
 from afterword.memory.model import random_id
 from afterword.store import passages, sessions
 from afterword.upkeep import backup
+from afterword.sync.background import Background
 
 _TOOL_PATIENCE = 30
 
@@ -32,6 +33,7 @@ class Resident:
         self._chores_due = threading.Event()
         self._requests = 0
         self._quiet = threading.Condition()
+        self.sync = Background(self._for_tools.borrow, self._give_way, self._chores_due.set)
 
     def respond(self, _: object, name: str, arguments: dict[str, Any]) -> Answer | None:
         with self._busy():
@@ -45,6 +47,7 @@ class Resident:
     def do_chores(self) -> None:
         """For a thread of its own. It sleeps until a request has ended: idle, it uses no CPU."""
         self._chores_due.wait(0.3)  # let the handshake go first
+        self.sync.start()
         with faults.contained("model"), self._for_tools.borrow() as databases:
             self._context(databases).encoder()
         while True:
@@ -80,8 +83,11 @@ class Resident:
             return
         if encoder := self._context(databases).encoder():
             for _ in backlog.work_off(databases.memories, databases.activity, encoder, hurry=False):
-                with self._quiet:
-                    self._quiet.wait_for(lambda: not self._requests, 5)
+                self._give_way()
+
+    def _give_way(self) -> None:
+        with self._quiet:
+            self._quiet.wait_for(lambda: not self._requests, 5)
 
     @contextlib.contextmanager
     def _busy(self) -> Iterator[None]:
@@ -93,4 +99,5 @@ class Resident:
             with self._quiet:
                 self._requests -= 1
                 self._quiet.notify_all()
+            self.sync.nudge()
             self._chores_due.set()

@@ -1,8 +1,10 @@
 """What changed between two versions of a memory."""
 
 import difflib
+from collections import Counter
+from collections.abc import Sequence
 
-from afterword.memory.model import Memory
+from afterword.memory.model import Memory, Revision
 
 _FIELDS = ("kind", "ring", "state", "name", "importance", "confidence")
 
@@ -11,6 +13,29 @@ def difference(before: Memory | None, after: Memory | None) -> list[str]:
     """The lines of a unified diff, without its headers."""
     lines = difflib.unified_diff(_lines(before), _lines(after), lineterm="", n=1)
     return [line for line in list(lines)[2:] if not line.startswith("@@")]
+
+
+def overruled(history: Sequence[Revision]) -> list[Revision]:
+    """Changes that lost to one made at the same time elsewhere, until the winner is confirmed.
+
+    `history` is in the order that every replica agrees on, in which the last one wins.
+    """
+    continued = {one.parent for one in history}
+    repeated = [clock for clock, n in Counter(one.clock for one in history).items() if n > 1]
+    settled = " ".join(one.reason or "" for one in history if one.action == "confirm")
+    return [
+        one
+        for one in history[:-1]
+        if repeated and one.clock >= min(repeated) and one.id not in continued
+        if one.action != "confirm" and one.id[:8] not in settled
+        if difference(history[-1].snapshot, one.snapshot)
+    ]
+
+
+def settlement(history: Sequence[Revision]) -> str | None:
+    """The reason that a confirmation gives, which tells every replica what has been looked at."""
+    lost = " ".join(one.id[:8] for one in overruled(history))
+    return f"kept over {lost}" if lost else None
 
 
 def _lines(memory: Memory | None) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from afterword.machine.processes import user_name
 from afterword.memory import limits
 from afterword.memory.model import Memory
 from afterword.memory.text import cut, one_line, printable, tokens, units
@@ -116,7 +117,12 @@ class Page:
 
 def _source(memory: Memory) -> str:
     source = _ORIGINS[memory.origin]
+    # A teammate is not the user.
+    other = cut(memory.author, 60) if memory.author and memory.author != user_name() else None
     if memory.origin == "hook" and memory.attributes.get("source") == "prompt":
-        source = "captured from the user's prompt"
+        source = f"captured from {other or 'the user'}'s prompt"
+    elif other:
+        named = {"operator": other, "agent": f"{other}'s agent"}
+        source = named.get(memory.origin, f"{source} by {other}")
     by = f"by {source}" if memory.origin in ("operator", "agent") else source
     return by if memory.project else f"{by}, for all projects"

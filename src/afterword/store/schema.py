@@ -20,9 +20,18 @@ MEMORIES = (
     CREATE TABLE revisions (
         seq {serial}, id TEXT NOT NULL UNIQUE, memory TEXT NOT NULL, project TEXT NOT NULL,
         parent TEXT, replica TEXT NOT NULL, author TEXT, origin TEXT NOT NULL,
-        clock BIGINT NOT NULL, at {real} NOT NULL, action TEXT NOT NULL, reason TEXT, snapshot TEXT
+        clock BIGINT NOT NULL, at {real} NOT NULL, action TEXT NOT NULL, reason TEXT, source TEXT,
+        snapshot TEXT
     );
-    CREATE INDEX revisions_memory ON revisions (memory);
+    CREATE INDEX revisions_memory ON revisions (memory, clock);
+    CREATE INDEX revisions_project ON revisions (project, seq);
+    CREATE TABLE shares (
+        project TEXT PRIMARY KEY, peer TEXT NOT NULL, sessions INTEGER NOT NULL,
+        trust_rules INTEGER NOT NULL
+    );
+    CREATE TABLE shared (
+        peer TEXT NOT NULL, memory TEXT NOT NULL, clock BIGINT NOT NULL, PRIMARY KEY (peer, memory)
+    );
 
     CREATE TABLE memories (
         seq {serial}, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL, ring INTEGER NOT NULL,
@@ -68,7 +77,8 @@ ACTIVITY = (
         id TEXT PRIMARY KEY, project TEXT NOT NULL, tenant TEXT NOT NULL, role TEXT NOT NULL,
         run INTEGER NOT NULL, pid INTEGER, attended INTEGER NOT NULL, root TEXT, branch TEXT,
         transcript TEXT, previous TEXT, task TEXT, started {real} NOT NULL, seen {real} NOT NULL,
-        ended {real}, briefed {real}, fill {real}, settled INTEGER NOT NULL DEFAULT 0
+        ended {real}, briefed {real}, fill {real}, settled INTEGER NOT NULL DEFAULT 0,
+        member TEXT, machine TEXT
     );
     CREATE INDEX sessions_project ON sessions (project, seen);
     CREATE INDEX sessions_pid ON sessions (pid, seen);
@@ -116,5 +126,6 @@ TOKENS = (
         hash TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, access TEXT NOT NULL,
         created {real} NOT NULL, expires {real}, UNIQUE (tenant, name)
     );
+    CREATE TABLE sign_ins (hash TEXT PRIMARY KEY, token TEXT NOT NULL, expires {real} NOT NULL);
     """,
 )

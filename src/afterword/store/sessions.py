@@ -25,10 +25,13 @@ class Session(NamedTuple):
     briefed: float | None = None
     fill: float | None = None  # percent of the context window
     settled: bool = False  # nothing of its transcript is left to capture
+    member: str | None = None  # whose token it works under, if it is not on this machine
+    machine: str | None = None  # which of theirs reports it; none for a server's own MCP clients
 
     @property
     def agent(self) -> str:
-        return f"{self.role}-{self.run}" if self.run else "the user"
+        name = f"{self.role}-{self.run}" if self.run else "the user"
+        return f"{self.member}/{name}" if self.member else name
 
 
 _COLUMNS = ", ".join(Session._fields)

@@ -56,6 +56,25 @@ def holding(db: Database, secret: str) -> Token | None:
     return next(iter(_find(db, "hash = ?", _hashed(secret))), None)
 
 
+def sign_in(db: Database, secret: str, seconds: float) -> str:
+    """A secret for a browser's cookie, which opens only the pages and ends with the token."""
+    cookie = secrets.token_hex(24)
+    with db.write():
+        db.run("DELETE FROM sign_ins WHERE expires <= ?", now())
+        row = _hashed(cookie), _hashed(secret), now() + seconds
+        db.run("INSERT INTO sign_ins VALUES (?, ?, ?)", *row)
+    return cookie
+
+
+def signed_in(db: Database, cookie: str) -> Token | None:
+    condition = "hash = (SELECT token FROM sign_ins WHERE hash = ? AND expires > ?)"
+    return next(iter(_find(db, condition, _hashed(cookie), now())), None)
+
+
+def sign_out(db: Database, cookie: str) -> None:
+    db.run("DELETE FROM sign_ins WHERE hash = ?", _hashed(cookie))
+
+
 def every(db: Database) -> list[Token]:
     return _find(db, "1 = 1 ORDER BY tenant, name")
 

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 from afterword.anchors import status
 from afterword.context import Context
+from afterword.memory.history import difference, overruled
 from afterword.memory.model import KNOWLEDGE, SUPERSEDES, Anchor, Memory
 from afterword.recall import rules, similar, standing
-from afterword.store import memories
+from afterword.store import memories, revisions
 from afterword.store.selection import Selection
+from afterword.sync import rules as shared_rules
 
 
 class Item(NamedTuple):
-    topic: str  # proposal, stale, duplicate, name, belief or raw
+    topic: str  # proposal, conflict, withdrawn, stale, duplicate, name, belief or raw
     memory: Memory
     detail: str
     other: Memory | None = None
@@ -20,6 +22,9 @@ class Item(NamedTuple):
 
 def gather(ctx: Context) -> list[Item]:
     found = [_proposal(ctx, one) for one in rules.proposals(ctx)]
+    found += conflicts(ctx)
+    gone = "was retired where it came from, but is in force here until you forget it"
+    found += [Item("withdrawn", one, gone) for one in shared_rules.withdrawn(ctx)]
     for memory, anchor, finding in anchors(ctx):
         if finding.status != status.FRESH:
             found.append(Item("stale", memory, f"{anchor} is {finding.status}"))
@@ -30,6 +35,19 @@ def gather(ctx: Context) -> list[Item]:
     found += [Item("belief", one, "has faded; confirm or forget it") for one in doubtful(ctx)]
     raw = memories.recent(ctx.db, Selection(ctx.scope, kinds=("raw",)), 100)
     return found + [Item("raw", one, "unsorted; give it a kind or forget it") for one in raw]
+
+
+def conflicts(ctx: Context) -> Iterator[Item]:
+    """`other` is the memory as the losing edit had it."""
+    for memory in memories.get_many(ctx.db, revisions.forked(ctx.db, ctx.scope)[:500]).values():
+        history = revisions.of(ctx.db, memory.id)
+        for lost in overruled(history):
+            forgot_since = history[-1].clock > lost.clock and memory.state != "active"
+            if lost.snapshot and not forgot_since:
+                who = f"{lost.author or lost.origin}'s {lost.action}"
+                changes = [one for one in difference(memory, lost.snapshot) if one[:1] in "+-"]
+                detail = "\n".join([f"{who}, made at the same time, lost:", *changes])
+                yield Item("conflict", memory, detail, lost.snapshot)
 
 
 def anchors(ctx: Context) -> Iterator[tuple[Memory, Anchor, status.Finding]]:
@@ -48,5 +66,6 @@ def _proposal(ctx: Context, memory: Memory) -> Item:
     replaced = list(memories.get_many(ctx.db, targets).values())
     where = f"for ring {memory.ring}" + ("" if memory.project else " in all projects")
     effect = "".join(f", replacing {one.citation} ({one.title})" for one in replaced)
-    detail = f"proposed by {memory.origin} {where}{effect}"
+    source = f"{memory.author} through sync" if shared_rules.original_of(memory) else memory.origin
+    detail = f"proposed by {source} {where}{effect}"
     return Item("proposal", memory, detail, replaced[0] if replaced else None)

@@ -13,6 +13,7 @@ from afterword.memory.times import DAY, now
 from afterword.recall import rules
 from afterword.store import injections, memories, passages
 from afterword.store.selection import Selection
+from afterword.sync import lag
 from afterword.upkeep import health
 
 
@@ -42,6 +43,7 @@ def gather(ctx: Context) -> dict[str, Any]:
             "brief_limit": ctx.settings.brief_tokens,
         },
         "tokens_this_week": sum(week.values()),
+        "sync": lag.gather(ctx),
         "summaries": {
             "provider": ctx.settings.summary_provider,
             "today": summary_quota.used_today(ctx),
@@ -68,6 +70,7 @@ def describe(status: dict[str, Any]) -> list[tuple[str, str]]:
         ("Rules", f"{budget['rules']:,} of {budget['rules_limit']:,} tokens{unfit}"),
         ("Brief", f"up to {budget['brief_limit']:,} tokens"),
         ("Injected", f"{count(status['tokens_this_week'], 'token')} in the last 7 days"),
+        *(("Sync", lag.describe(entry)) for entry in status["sync"]),
         ("Summaries", _summaries(status["summaries"])),
         ("Health", f"{status['health']['score']} of 100"),
         *(

@@ -41,17 +41,49 @@ def adopt(ctx: Context, history: Sequence[Revision], *, rules: bool = False) -> 
     return after
 
 
+def adopt_purge(ctx: Context, tombstone: Revision, *, rules: bool = False) -> None:
+    """Put another store's tombstone in place of a memory, whatever has been done to that since."""
+    tombstone = _clean_heading(tombstone)._replace(action="purge", reason=None)
+    if before := memories.get(ctx.db, tombstone.memory):
+        if not rules:
+            guard_rule(ctx, before)
+        memories.delete(ctx.db, before)
+    revisions.erase(ctx.db, tombstone.memory)
+    revisions.append(ctx.db, tombstone)
+
+
+def credit(ctx: Context, known: Revision, echo: Revision) -> None:
+    """Take the authors' names, and nothing else, from a server's copy of a revision."""
+    if not (known.snapshot and echo.snapshot):
+        return
+    snapshot = known.snapshot._replace(author=_line(echo.snapshot.author, 200))
+    if (credited := known._replace(author=_line(echo.author, 200), snapshot=snapshot)) != known:
+        revisions.set_authors(ctx.db, credited)
+        if (current := memories.get(ctx.db, known.memory)) and current.revision == known.id:
+            memories.put(ctx.db, current, current._replace(author=snapshot.author))
+
+
+def require_ids(revision: Revision) -> None:
+    parent = revision.id if revision.parent is None else revision.parent
+    ids = (revision.id, revision.memory, revision.replica, parent)
+    if not all(re.fullmatch(r"[0-9a-f]{32}", id) for id in ids):
+        raise Invalid("a revision has a malformed id; remove its history")
+
+
 def _clean(revision: Revision, memory: str) -> Revision:
-    ids = (revision.id, revision.memory, revision.replica, revision.parent or revision.id)
-    if revision.memory != memory or not all(re.fullmatch(r"[0-9a-f]{32}", id) for id in ids):
-        raise Invalid("a revision has a malformed id, or another memory's; remove its history")
-    if not revision.snapshot or revision.origin not in ORIGINS:
-        raise Invalid("a revision lacks its snapshot or its origin; remove its history")
+    if revision.memory != memory or not revision.snapshot:
+        raise Invalid("a revision lacks its snapshot, or is another memory's; remove its history")
+    return _clean_heading(revision)._replace(snapshot=clean(revision.snapshot))
+
+
+def _clean_heading(revision: Revision) -> Revision:
+    require_ids(revision)
+    if revision.origin not in ORIGINS:
+        raise Invalid("a revision lacks its origin; remove its history")
     return revision._replace(
         author=_line(revision.author, 200),
         action=_line(revision.action, 40) or "update",
         reason=_line(revision.reason, 500),
-        snapshot=clean(revision.snapshot),
     )
 
 

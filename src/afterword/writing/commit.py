@@ -57,6 +57,8 @@ def guard_rule(ctx: Context, memory: Memory) -> None:
 
 
 def guard_scope(ctx: Context, memory: Memory) -> None:
+    if memory.project == USER_SCOPE and ctx.is_shared:
+        raise Denied("on a team server every memory belongs to a project; use scope project")
     if memory.project == USER_SCOPE and ctx.project.isolated:
         raise Denied(
             f"{ctx.project.name} is isolated and writes no user-scope memory; use scope project"

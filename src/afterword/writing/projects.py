@@ -4,7 +4,7 @@ from afterword.context import Context
 from afterword.context.identity import FILE, clean_name
 from afterword.errors import Conflict, Invalid, NotFound
 from afterword.memory.model import STATES, Project
-from afterword.store import activity, memories, projects, revisions
+from afterword.store import activity, memories, projects, revisions, shares
 from afterword.store.selection import Selection
 from afterword.writing import trash
 from afterword.writing.commit import commit
@@ -52,6 +52,7 @@ def merge(ctx: Context, source_name: str, target_name: str) -> int:
         projects.add_aliases(ctx.db, target.id, projects.aliases(ctx.db, source.id))
         projects.update(ctx.db, target._replace(isolated=target.isolated or source.isolated))
         projects.delete(ctx.db, source.id)
+        shares.drop(ctx.db, source.id)
     activity.move_project(ctx.activity, source.id, target.id)
     return moved
 
@@ -71,6 +72,7 @@ def delete(ctx: Context, name: str) -> int:
     ctx.actor.require_operator("delete a project")
     project = named(ctx, name)
     size = memories.count(ctx.db, _all_of(project))
+    shares.drop(ctx.db, project.id)  # first, or the purge would reach the whole team
     activity.drop_project(ctx.activity, project.id)
     trash.purge(ctx, memories.every(ctx.db, _all_of(project)))
     with ctx.db.write():

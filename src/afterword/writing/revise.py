@@ -4,9 +4,10 @@ from afterword.anchors import make
 from afterword.context import Context, lookup
 from afterword.errors import Conflict, Invalid, NotFound
 from afterword.memory.checks import clean, clean_relation
+from afterword.memory.history import settlement
 from afterword.memory.model import RELATED, SUPERSEDES, Anchor, Memory, random_id
 from afterword.memory.times import now
-from afterword.store import memories
+from afterword.store import memories, revisions
 from afterword.writing.commit import commit, guard_rule
 from afterword.writing.draft import Draft, apply, project_for, with_anchors
 from afterword.writing.save import Saved, require_free_name, retire_replaced
@@ -39,7 +40,8 @@ def revise(ctx: Context, citation: str, draft: Draft, expected: str | None = Non
         if (changed.name, changed.project) != (memory.name, memory.project):
             require_free_name(ctx, changed)
         action = "confirm" if confirming else "update"
-        stored = commit(ctx, memory, changed._replace(updated=now()), action)
+        reason = settlement(revisions.of(ctx.db, memory.id)) if confirming else None
+        stored = commit(ctx, memory, changed._replace(updated=now()), action, reason)
         retire_replaced(ctx, stored, memory)
     return Saved(stored, "updated")
 

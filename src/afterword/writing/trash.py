@@ -47,5 +47,10 @@ def purge(ctx: Context, doomed: Iterable[Memory]) -> bool:
         for memory in doomed:
             if current := memories.get(ctx.db, memory.id):
                 erase(ctx, current)
+    return erase_traces(ctx)
+
+
+def erase_traces(ctx: Context) -> bool:
+    """After a purge has been committed."""
     activity.erase_text(ctx.activity)
     return ctx.activity.erase_traces() & ctx.db.erase_traces()

@@ -1,0 +1,86 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from afterword.cli import options, output
+from afterword.context import Context
+from afterword.errors import AfterwordError, Invalid
+from afterword.memory.text import count
+from afterword.store import projects, shares
+from afterword.upkeep import index
+
+if TYPE_CHECKING:
+    from afterword.sync.rounds import Report
+
+
+@click.command()
+@click.option("--enable", is_flag=True, help="Share this project with the server.")
+@click.option("--disable", is_flag=True, help="Stop sharing it; with --folder, stop using that.")
+@click.option("--folder", metavar="DIR", help="Sync your own machines through this folder.")
+@click.option("--sessions/--no-sessions", default=None, help="Share session records too.")
+@click.option(
+    "--trust-rules/--no-trust-rules",
+    default=None,
+    help="Put the rules that arrive in force, instead of proposing them.",
+)
+@options.as_json
+@click.pass_obj
+def command(
+    ctx: Context, /, enable: bool, disable: bool, folder: str | None, as_json: bool, **chosen: Any
+) -> None:
+    """Exchange memories with a team server or a folder."""
+    from afterword.sync import choices, rounds
+
+    changes = any(value is not None for value in chosen.values())
+    if disable and (enable or changes):
+        raise click.UsageError("--disable goes with no option but --folder")
+    if disable:
+        what = "The folder" if folder is not None else ctx.project.name
+        ended = choices.disable(ctx, folder is not None)
+        output.note(f"{what} is no longer synced." if ended else f"{what} was not being synced.")
+        return output.items([]) if as_json else None
+    if enable or folder is not None:
+        choices.enable(ctx, folder, **chosen)
+    elif changes:
+        choices.change(ctx, **chosen)
+    if not shares.every(ctx.db):
+        raise Invalid("nothing is synced yet; run `afterword sync --enable`, or use --folder DIR")
+    with rounds.turn(120), output.progress("Syncing") as advance:
+        reports = rounds.run_all(ctx, advance)
+    if any(report.counts["stored"] for report in reports):
+        index.embed_all(ctx, output.progress)
+    _show(ctx, reports, as_json)
+    if errors := [report.error for report in reports if report.error]:
+        raise AfterwordError("; ".join(dict.fromkeys(errors)))
+    return None
+
+
+def _show(ctx: Context, reports: list["Report"], as_json: bool) -> None:
+    records = [_record(ctx, report) for report in reports]
+    warnings = [warning for report in reports for warning in report.warnings]
+    if not reports:
+        warnings.append("isolated projects are never synced, and no other is enabled")
+    if as_json:
+        return output.items(records, warnings=warnings)
+    for one in records:
+        if not one["error"]:
+            moved = f"sent {count(one['sent'], 'change')}, received {one['received']:,}"
+            output.text(f"{one['project'] or 'All projects'} with {one['peer']}: {moved}.")
+        if one["proposed"]:
+            output.note(f"{count(one['proposed'], 'rule')} to approve: `afterword review`.")
+    more = [f"and {len(warnings) - 10:,} more; --json lists them"] * (len(warnings) > 10)
+    return output.warn(*warnings[:10], *more)
+
+
+def _record(ctx: Context, report: "Report") -> dict[str, Any]:
+    from afterword.sync import lag
+
+    project, counts = projects.get(ctx.db, report.share.project), report.counts
+    return {
+        "project": project and project.name,
+        "peer": lag.address(report.share),
+        "sent": counts["sent"],
+        "received": counts["stored"] + counts["purged"],
+        "proposed": counts["proposed"],
+        "error": report.error,
+    }

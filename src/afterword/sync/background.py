@@ -1,0 +1,80 @@
+"""Sync from a session's server, in a thread that no hook or tool waits for."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from afterword.context import Actor, Context, Databases
+from afterword.machine import faults, settings
+from afterword.memory.times import now
+from afterword.store import shares
+from afterword.store.shares import Share
+from afterword.sync import lag
+
+POLL = 30  # seconds between looks at a peer, whichever session takes them
+_GATHER = 1  # seconds for a burst of requests to end
+
+
+class Background:
+    """`give_way` returns when no request is being answered; `arrived` is told of new memories."""
+
+    def __init__(
+        self,
+        borrow: Callable[[], AbstractContextManager[Databases]],
+        give_way: Callable[[], object],
+        arrived: Callable[[], object],
+    ) -> None:
+        self._borrow, self._give_way, self._arrived = borrow, give_way, arrived
+        self._nudged, self._ending = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> None:
+        if not settings.is_on("AFTERWORD_OFF"):
+            self._thread.start()
+
+    def nudge(self) -> None:
+        self._nudged.set()
+
+    def finish(self, patience: float) -> None:
+        """Send what the session has just saved, if that is quick. Otherwise the next one does."""
+        if self._thread.is_alive():
+            self._ending.set()
+            self._nudged.set()
+            self._thread.join(patience)
+
+    def _run(self) -> None:
+        began = now()
+        while True:
+            last, syncs = self._ending.is_set(), True
+            self._nudged.clear()
+            with faults.contained("sync"), self._borrow() as databases:
+                syncs = False  # a store that cannot be read is not tried again and again
+                if syncs := bool(shares.every(databases.memories)):
+                    self._round(Context(databases, Actor("agent")), began, last)
+            if last:
+                return
+            if not self._ending.is_set():
+                self._nudged.wait(POLL if syncs else None)
+            self._ending.wait(_GATHER)
+
+    def _round(self, ctx: Context, began: float, last: bool) -> None:
+        def is_due(share: Share) -> bool:
+            latest = lag.last_round(ctx, share)
+            tried = latest.get("tried", 0)
+            if not last and (tried < began or abs(now() - tried) >= POLL):
+                return True
+            return not latest.get("error") and lag.waiting(ctx, share, 1) > 0
+
+        if any(map(is_due, shares.every(ctx.db))):
+            from afterword.sync import rounds  # with its HTTP client
+
+            with rounds.turn(_GATHER):
+                reports = rounds.run_all(ctx, self._pause, is_due)
+            if any(report.counts["stored"] for report in reports):
+                self._arrived()
+
+    def _pause(self, done: float) -> None:
+        if done:
+            time.sleep(0.02)  # long enough for a waiting writer to take the lock
+            self._give_way()

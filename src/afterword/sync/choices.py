@@ -1,0 +1,92 @@
+"""The person's decisions: where to log in, and what to sync with whom."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from afterword.context import Context
+from afterword.errors import Denied, Invalid
+from afterword.machine.paths import data_directory, is_within
+from afterword.store import meta, shares
+from afterword.store.shares import EVERY_PROJECT, Share
+from afterword.sync import login, remote, rounds
+from afterword.sync.login import Login
+
+_PATIENCE = 60
+
+
+def log_in(ctx: Context, url: str, token: str) -> Login:
+    """`url` has passed `remote.clean_url`. Nothing is kept unless the server takes the token."""
+    ctx.actor.require_operator("log in to a server")
+    if not re.fullmatch(r"[!-~]{1,200}", token := token.strip().lstrip("\ufeff")):
+        raise Invalid("give the token that `afterword token create` printed, on stdin")
+    with remote.Client(Login(url, token), 15) as client:
+        answer = client.ask("/whoami")
+    member = Login(url, token, *(remote.field(answer, key, str) for key in Login._fields[2:]))
+    login.keep(member)
+    meta.put(ctx.db, login.NAME, member.name)
+    if any(one.peer == member.peer for one in shares.every(ctx.db)):
+        with rounds.turn(_PATIENCE), ctx.db.write():
+            for share in shares.every(ctx.db):  # this token may send what the last one could not
+                if share.peer == member.peer and member.access == "operator":
+                    shares.advance(ctx.db, share._replace(sent=0))
+    return member
+
+
+def log_out(ctx: Context) -> bool:
+    ctx.actor.require_operator("log out")
+    return login.drop()
+
+
+def enable(ctx: Context, folder: str | None, **options: bool | None) -> None:
+    """Start syncing, or change `sessions` and `trust_rules`. None leaves one as it is."""
+    ctx.actor.require_operator("choose what is synced")
+    key = (_prepared(folder), EVERY_PROJECT) if folder is not None else _server_and_project(ctx)
+    _choose(ctx, *key, options)
+
+
+def change(ctx: Context, **options: bool | None) -> None:
+    """The options of this project's server or, if it has none, of the folder."""
+    ctx.actor.require_operator("choose what is synced")
+    if not (share := shares.of(ctx.db, ctx.project.id) or shares.of(ctx.db, EVERY_PROJECT)):
+        raise Invalid(f"{ctx.project.name} is not synced; add --enable or --folder DIR")
+    _choose(ctx, share.peer, share.project, options)
+
+
+def disable(ctx: Context, folder: bool) -> bool:
+    """What has been exchanged stays where it is, here and there."""
+    with ctx.db.write():
+        return shares.drop(ctx.db, EVERY_PROJECT if folder else ctx.project.id)
+
+
+def _choose(ctx: Context, peer: str, project: str, options: Mapping[str, bool | None]) -> None:
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    with rounds.turn(_PATIENCE), ctx.db.write():
+        before = shares.of(ctx.db, project)
+        before = before if before and before.peer == peer else Share(peer, project)
+        share = before._replace(**given)
+        if share.sessions > before.sessions:
+            share = share._replace(sent=0)
+        if share.trust_rules > before.trust_rules:
+            share = share._replace(position={})
+        shares.put(ctx.db, share)
+
+
+def _server_and_project(ctx: Context) -> tuple[str, str]:
+    if not (member := login.current()):
+        raise Invalid("there is no server to sync with; run `afterword login URL` first")
+    if ctx.project.isolated:
+        raise Denied(
+            f"{ctx.project.name} is isolated, and so is never synced; "
+            "`afterword projects isolate --help` says how to end that"
+        )
+    return member.peer, ctx.enrol().id
+
+
+def _prepared(folder: str) -> str:
+    path = os.path.abspath(os.path.expanduser(folder))
+    if not folder or os.path.isfile(path) or is_within(path, data_directory()):
+        raise Invalid(f"{folder!r} will not do; give a folder outside the data directory")
+    os.makedirs(path, mode=0o700, exist_ok=True)
+    return path

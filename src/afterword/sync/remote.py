@@ -1,0 +1,157 @@
+"""The client of a team server's API."""
+
+import ipaddress
+import json
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+from urllib.parse import quote, urlsplit
+
+import httpx2
+
+from afterword import __version__
+from afterword.errors import Conflict, Denied, Invalid, NotFound
+from afterword.memory.records import Json
+from afterword.memory.text import cut, one_line, printable
+from afterword.sync.channel import Page, Parcel, Position, Rewound, Unreachable
+from afterword.sync.login import Login
+
+_REFUSALS = {400: Invalid, 401: Denied, 403: Denied, 404: NotFound, 409: Conflict, 410: Rewound}
+
+
+def clean_url(url: str, *, allow_http: bool) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        host = parts.port != 0 and parts.hostname and httpx2.URL(url.strip()).host
+    except (ValueError, httpx2.InvalidURL):
+        host = None
+    if not host or parts.scheme not in ("http", "https") or "@" in parts.netloc:
+        raise Invalid("give the server's address, such as https://memory.example.com")
+    if parts.scheme == "http" and not (allow_http or is_loopback(host)):
+        raise Invalid(
+            "plain HTTP would show the token to the network; use https://, or --force if the "
+            "network is private"
+        )
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/mcp')}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Client:
+    """Follows no redirect, so the token goes only where the person sent it."""
+
+    def __init__(self, login: Login, patience: float = 60) -> None:
+        self.login, self._patience = login, patience
+        url = urlsplit(login.url)
+        self._http = httpx2.Client(
+            base_url=f"{login.url}/api/v1",
+            headers={
+                "Authorization": f"Bearer {login.token}",
+                "User-Agent": f"afterword/{__version__}",
+                "Content-Type": "application/json",
+            },
+            timeout=httpx2.Timeout(patience, connect=min(patience, 5)),
+            trust_env=not is_loopback(url.hostname or ""),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def ask(self, path: str, body: Json | None = None, /, **query: Any) -> Json:
+        """A POST if there is a body."""
+        response, deadline = self._send(path, body, query), time.monotonic() + self._patience
+        while response.status_code == 429 and time.monotonic() + 1 < deadline:
+            time.sleep(1)
+            response = self._send(path, body, query)
+        try:
+            answer = response.json()
+        except (ValueError, RecursionError):
+            answer = None
+        status = response.status_code
+        if not isinstance(answer, dict) or (status != 200 and "error" not in answer):
+            raise Unreachable(
+                f"{self.login.url} did not answer like an Afterword server (HTTP {status}); "
+                "check the address, and that the server is up"
+            )
+        if status != 200:
+            raise _REFUSALS.get(status, Unreachable)(_line(answer["error"]))
+        return answer
+
+    def _send(self, path: str, body: Json | None, query: Json) -> httpx2.Response:
+        content = None if body is None else json.dumps(body, ensure_ascii=False).encode()
+        try:
+            return self._http.request(
+                "GET" if body is None else "POST", path, content=content, params=query
+            )
+        except httpx2.HTTPError as error:
+            raise Unreachable(
+                f"cannot reach {self.login.url} ({_line(error) or type(error).__name__}); "
+                "check the network and the server"
+            ) from error
+
+
+class ServerChannel:
+    """One project's revisions on the server."""
+
+    def __init__(self, client: Client, project: str, card: Json) -> None:
+        self._client, self._project, self._card = client, project, card
+        self.takes_rules = client.login.access == "operator"
+        self.takes_writes = client.login.access != "reader"
+
+    def push(self, position: Position, parcels: Sequence[Parcel]) -> Page:
+        position = self.joined(position)
+        body = {"mark": position["mark"], "revisions": [one.record for one in parcels]}
+        answer = self._ask(position, body)
+        refused = [
+            f"the server refused a change to {_line(one.get('memory'))}: {_line(one.get('error'))}"
+            for one in field(answer, "refused", list)
+            if isinstance(one, dict)
+        ]
+        return Page((), {**position, "mark": field(answer, "mark", str)}, warnings=refused)
+
+    def pull(self, position: Position) -> Page:
+        position = self.joined(position)
+        answer = self._ask(position, None, after=position["after"], mark=position["mark"])
+        parcels = [Parcel(self._project, one) for one in field(answer, "revisions", list)]
+        moved = {"after": field(answer, "next", int), "mark": field(answer, "mark", str)}
+        more = bool(answer.get("more")) and moved["after"] > position["after"]
+        # The mark moves with every project's writes, and is worth an fsync only for this one's.
+        unmoved = moved["after"] == position["after"]
+        return Page(parcels, position if unmoved else {**position, **moved}, more)
+
+    def erase(self, memories: Sequence[str]) -> None:
+        """The tombstone has seen to that."""
+
+    def joined(self, position: Position) -> Position:
+        if position:
+            return position
+        project = self._client.ask("/projects", self._card)
+        return {"project": field(project, "id", str), "after": 0, "mark": ""}
+
+    def _ask(self, position: Position, body: Json | None, **query: Any) -> Json:
+        try:
+            return self._client.ask(path(position, "revisions"), body, **query)
+        except NotFound as error:  # a project that it had
+            raise Rewound(str(error)) from error
+
+
+def path(position: Position, resource: str) -> str:
+    return f"/projects/{quote(position['project'], safe='')}/{resource}"
+
+
+def field(answer: Json, name: str, kind: type) -> Any:
+    if not isinstance(answer.get(name), kind):
+        raise Unreachable(f"the server's answer lacks {name}; check that it is an Afterword server")
+    return answer[name]
+
+
+def _line(text: object) -> str:
+    return cut(one_line(printable(str(text))), 400)
