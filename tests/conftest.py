@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from support import needs
 from support.postgres import Postgres
+from support.team import Team, TeamServer
 from support.world import MODEL, World, environment
 
 settings.register_profile(
@@ -73,3 +74,18 @@ def database(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite://{tmp_path}/team.db"
     return request.getfixturevalue("postgres").database()
+
+
+@pytest.fixture(scope="session")
+def team_server(tmp_path_factory):
+    host = World(tmp_path_factory.mktemp("server").resolve())
+    with TeamServer(host, str(host.root / "team.db")) as running:
+        yield running
+
+
+@pytest.fixture
+def team(team_server, tmp_path):
+    """A tenant of its own, on a server that the tests share."""
+    made = Team(team_server, tmp_path.resolve())
+    yield made
+    made.close()

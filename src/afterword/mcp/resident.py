@@ -16,8 +16,8 @@ from afterword.machine import checkout, faults, processes
 from afterword.mcp.tool import Answer, Tool, call
 from afterword.memory.model import random_id
 from afterword.store import passages, sessions
-from afterword.upkeep import backup
 from afterword.sync.background import Background
+from afterword.upkeep import backup
 
 _TOOL_PATIENCE = 30
 

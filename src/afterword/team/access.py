@@ -1,0 +1,96 @@
+"""Who a request comes from, and how much they may ask."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Iterator
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from afterword.context import Actor, Context
+from afterword.embedding.loader import Loader
+from afterword.errors import AfterwordError
+from afterword.store import tokens
+from afterword.store.cluster import Cluster
+from afterword.store.tokens import Token
+from afterword.sync.channel import Rewound
+from afterword.team import telemetry
+from afterword.team.chores import Chores
+from afterword.web.visit import status_of
+
+BODY_BYTES = 4 * 2**20
+
+
+class Refusal(AfterwordError):
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+
+class Access:
+    """The only way from a request to a store: a token opens its own tenant's, and no other."""
+
+    def __init__(self, cluster: Cluster, loader: Loader, chores: Chores, rate_limit: int) -> None:
+        self.cluster, self._loader, self._chores = cluster, loader, chores
+        self._rate_limit, self._lock = rate_limit, threading.Lock()
+        self._allowances: dict[Token, tuple[float, float]] = {}
+
+    def bearer(self, request: Request) -> Token:
+        """Looked up every time, so that a revocation holds at once on every replica."""
+        scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
+        offered = [secret * (scheme.lower() == "bearer"), request.headers.get("access-token", "")]
+        if not any(offered):
+            raise _unknown("send a token as `Authorization: Bearer TOKEN`, or in `access-token`")
+        with self.cluster.control() as db:  # a proxy may use the first header for its own token
+            found = (tokens.holding(db, one.strip()) for one in offered if one)
+            return self.admit(request, next(filter(None, found), None))
+
+    def admit(self, request: Request, token: Token | None) -> Token:
+        if token is None:
+            raise _unknown("the token is unknown or revoked; ask for a new one")
+        telemetry.note(request, tenant=token.tenant, member=token.name)
+        if token.has_expired:
+            raise _unknown(f"the token {token.name} has expired; ask for a new one")
+        self._spend(token)
+        return token
+
+    @contextlib.contextmanager
+    def open(self, token: Token, actor: Actor, *, writes: bool) -> Iterator[Context]:
+        with self.cluster.tenant(token.tenant) as databases:
+            yield Context(databases, actor, loader=self._loader)
+        if writes:
+            self._chores.nudge(token.tenant)
+
+    def _spend(self, token: Token) -> None:
+        """A bucket that holds a minute's requests, and refills evenly."""
+        most, moment = self._rate_limit, time.monotonic()
+        with self._lock:
+            left, then = self._allowances.get(token, (most, moment))
+            left = min(most, left + (moment - then) * most / 60)
+            self._allowances[token] = left - (left >= 1), moment
+        if left < 1:
+            wait = math.ceil((1 - left) * 60 / most)
+            message = f"over the limit of {most:,} requests a minute; try again in {wait} s"
+            raise Refusal(429, message, {"Retry-After": str(wait)})
+
+
+async def read_body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > BODY_BYTES:
+            raise Refusal(413, "the request is over the limit of 4 MiB; send less at a time")
+    return bytes(body)
+
+
+def refuse(error: AfterwordError) -> Response:
+    if isinstance(error, Refusal):
+        return JSONResponse({"error": str(error)}, error.status, error.headers)
+    status = 410 if isinstance(error, Rewound) else status_of(error)
+    return JSONResponse({"error": str(error)}, status)
+
+
+def _unknown(message: str) -> Refusal:
+    return Refusal(401, message, {"WWW-Authenticate": 'Bearer realm="afterword"'})

@@ -1,0 +1,79 @@
+"""What the server does between requests: fetch the model, embed, and prune."""
+
+import threading
+import time
+
+from afterword.context import Actor, Context
+from afterword.embedding import backlog
+from afterword.embedding.loader import Loader
+from afterword.errors import AfterwordError
+from afterword.machine import faults, settings
+from afterword.memory.times import DAY
+from afterword.store import activity, state, tokens
+from afterword.store.cluster import Cluster
+from afterword.team import telemetry
+from afterword.upkeep import index
+
+_SWEEP = 60  # seconds between looks at every tenant, for what a replica that died left undone
+_LONGEST_RETRY = 3600
+
+
+class Chores:
+    def __init__(self, cluster: Cluster, loader: Loader) -> None:
+        self._cluster, self._loader = cluster, loader
+        self._due: set[str] = set()
+        self._nudged = threading.Event()
+
+    def start(self) -> None:
+        for job in (self._get_model, self._run):
+            threading.Thread(target=job, daemon=True).start()
+
+    def nudge(self, tenant: str) -> None:
+        self._due.add(tenant)
+        self._nudged.set()
+
+    def _get_model(self) -> None:
+        """Until it is there, recall goes by keywords."""
+        model, wait = settings.load().recall_model, 15
+        while True:
+            try:
+                index.fetch_model(model)
+                break
+            except (AfterwordError, OSError) as error:
+                telemetry.log("model", error=faults.describe(error), retry_seconds=wait)
+                time.sleep(wait)
+                wait = min(2 * wait, _LONGEST_RETRY)
+        telemetry.log("model", recall="hybrid" if self._loader.get(model) else "keywords")
+        with faults.contained("chores"):
+            self._sweep()
+
+    def _run(self) -> None:
+        swept = time.monotonic()
+        while True:
+            self._nudged.wait(_SWEEP)
+            self._nudged.clear()
+            with faults.contained("chores"):
+                if time.monotonic() - swept >= _SWEEP:
+                    swept = time.monotonic()
+                    self._sweep()
+                for _ in range(len(self._due)):
+                    self._tend(self._due.pop())
+            time.sleep(0.1)  # so that a stream of writes is embedded in batches
+
+    def _sweep(self) -> None:
+        with self._cluster.control() as db:
+            for token in tokens.every(db):
+                self.nudge(token.tenant)
+
+    def _tend(self, tenant: str) -> None:
+        with self._cluster.tenant(tenant) as databases:
+            ctx, began = Context(databases, Actor("hook"), loader=self._loader), time.monotonic()
+            if not state.get(ctx.activity, "pruned"):
+                state.put(ctx.activity, "pruned", True, DAY)
+                activity.prune(ctx.activity)
+            if not (encoder := ctx.encoder()):
+                return
+            for _ in backlog.work_off(ctx.db, ctx.activity, encoder, hurry=False):
+                if time.monotonic() - began > 5:  # the other tenants' turn
+                    self.nudge(tenant)
+                    break

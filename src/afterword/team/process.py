@@ -1,0 +1,90 @@
+"""Putting the server together, and running it."""
+
+import contextlib
+import errno
+import logging
+import os
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp
+
+from afterword import __version__
+from afterword.embedding.loader import Loader
+from afterword.errors import Invalid, StoreError
+from afterword.store import cluster as clusters
+from afterword.sync.remote import is_loopback
+from afterword.team import api, telemetry
+from afterword.team.access import Access
+from afterword.team.browser import Browser
+from afterword.team.chores import Chores
+from afterword.team.tools import Tools
+from afterword.web.protection import Protected
+
+
+def serve(
+    host: str, port: int, database: str | None, rate_limit: int, announce: Callable[[str], None]
+) -> None:
+    """Runs until a signal ends it. `announce` is given the address once that is listening."""
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"  # they would break up the log
+    logging.basicConfig(handlers=[telemetry.Libraries()], level=logging.WARNING)
+    with contextlib.closing(clusters.connect(database)) as cluster:
+        with cluster.control():  # a database that cannot be used is an error now, not later
+            chores = Chores(cluster, loader := Loader())
+        config = uvicorn.Config(
+            _app(Access(cluster, loader, chores, rate_limit)),
+            log_config=None,
+            access_log=False,
+            ws="none",
+            server_header=False,
+            timeout_keep_alive=75,  # longer than a proxy's, which then never meets a closing one
+            timeout_graceful_shutdown=10,
+        )
+        with _listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
+            url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            announce(url)
+            telemetry.log("started", url=url, version=__version__)
+            if not is_loopback(host):
+                telemetry.log("warning", message="this is plain HTTP; put a TLS proxy in front")
+            chores.start()
+            uvicorn.Server(config).run([listener])
+
+
+def _app(access: Access) -> ASGIApp:
+    def healthz(request: Request) -> Response:
+        telemetry.note(request, route="healthz")
+        try:
+            with access.cluster.control():
+                return JSONResponse({"status": "ok"})
+        except StoreError as error:  # whose words are for the log, since anybody may ask
+            telemetry.note(request, error=str(error))
+            return JSONResponse({"status": "unavailable", "error": "the database is down"}, 503)
+
+    tools = Tools(access)
+    routes = [
+        Route("/healthz", healthz),
+        Route("/metrics", telemetry.metrics),
+        *(Route(path, tools) for path in ("/mcp", "/mcp/")),
+        *api.routes(access),
+        *Browser(access).routes(),
+    ]
+    router = Router(routes, redirect_slashes=False, lifespan=lambda _: tools.transport.run())
+    return telemetry.Observed(Protected(router))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:  # the latter for a name that cannot be encoded
+        taken = getattr(error, "errno", None) == errno.EADDRINUSE
+        cause = "another program is using it" if taken else str(error).partition(" (while")[0]
+        raise Invalid(
+            f"cannot listen on {host}:{port}: {cause}; choose another --host or --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,117 @@
+"""The MCP tools over Streamable HTTP, for agents that have no Afterword of their own."""
+
+import re
+from typing import Any
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.types import Message, Receive, Scope, Send
+
+from afterword.context import Actor, Context
+from afterword.errors import AfterwordError, Invalid
+from afterword.machine.checkout import normalise_remote
+from afterword.mcp import catalogue, server
+from afterword.mcp.tool import Answer, Tool, call, text
+from afterword.memory.model import Project, derived_id, random_id
+from afterword.memory.records import Json
+from afterword.recall import render
+from afterword.store import projects
+from afterword.store.tokens import Token
+from afterword.sync import cards
+from afterword.team import telemetry
+from afterword.team.access import Access, read_body, refuse
+
+_TOKEN, _SESSION = "afterword.token", "mcp-session-id"
+_PROJECT = text("The repository's git remote URL, or the project's name")
+_TOOLS = {tool.name: tool for tool in catalogue.TOOLS}
+
+
+class Tools:
+    """An ASGI app, which answers while `transport.run()` lasts."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        listed = [
+            tool._replace(parameters={**tool.parameters, "project": _PROJECT})
+            for tool in _TOOLS.values()
+        ]
+        app = server.build(listed, catalogue.INSTRUCTIONS, self._respond)
+        self.transport = StreamableHTTPSessionManager(app, json_response=True, stateless=True)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        telemetry.note(request := Request(scope, receive), route="mcp")
+        try:
+            scope[_TOKEN] = await run_in_threadpool(self._access.bearer, request)
+            unread: list[Message] = [{"type": "http.request", "body": await read_body(request)}]
+        except AfterwordError as error:
+            return await refuse(error)(scope, receive, send)
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def send_with_session(message: Message) -> None:
+            # Nothing is kept for the id: it only tells apart the agents that share a token.
+            if message["type"] == "http.response.start" and _SESSION not in request.headers:
+                MutableHeaders(scope=message)[_SESSION] = random_id()
+            await send(message)
+
+        return await self.transport.handle_request(scope, replay, send_with_session)
+
+    def _respond(
+        self, asked: server.Request, name: str, arguments: dict[str, Any]
+    ) -> Answer | None:
+        if not (tool := _TOOLS.get(name)):
+            return None
+        request = asked.request
+        assert isinstance(request, Request)
+        telemetry.note(request, tool=name)
+        answer = Answer("", is_error=True)
+        try:
+            return (answer := self._call(request, tool, dict(arguments)))
+        finally:
+            telemetry.note(request, outcome=(outcome := "error" if answer.is_error else "ok"))
+            telemetry.TOOL_CALLS.labels(name, outcome).inc()
+
+    def _call(self, request: Request, tool: Tool, arguments: dict[str, Any]) -> Answer:
+        token: Token = request.scope[_TOKEN]
+        writes = not (tool.read_only or arguments.get("action") == "observe")
+        if writes:
+            token.require_writer()
+        wanted = arguments.pop("project", None) or request.query_params.get("project")
+        # Always an agent, whatever the token: no tool call writes a rule.
+        with self._access.open(token, Actor("agent", token.name), writes=writes) as ctx:
+            card = _card(ctx, wanted)
+            if not (project := cards.find(ctx.db, card)):
+                if not writes:
+                    return Answer(f"Nothing is recorded for that project yet. {_choices(ctx)}")
+                with ctx.db.write():
+                    project = cards.meet(ctx.db, card)
+            actor = ctx.actor._replace(session=_session(request, token, project))
+            return call(ctx.within(project).acting_as(actor), tool, arguments)
+
+
+def _session(request: Request, token: Token, project: Project) -> str:
+    own = request.query_params.get("agent") or request.headers.get(_SESSION, "")
+    return derived_id("mcp", token.name, own, project.id)
+
+
+def _card(ctx: Context, wanted: object) -> Json:
+    if not wanted:
+        names = [one.name for one in projects.every(ctx.db)]
+        if len(names) > 1 and "default" not in names:
+            raise Invalid(f"project is required. {_choices(ctx)}")
+        return {"name": names[0] if len(names) == 1 else "default"}
+    if not isinstance(wanted, str):
+        raise Invalid("project must be a string: a git remote URL, or a name")
+    if re.match(r"\w[\w+]*://.|[\w.-]+@[\w.-]+:.", wanted := wanted.strip()):
+        wanted = normalise_remote(wanted, "/")
+    elif not re.match(r"[\w-]+(\.[\w-]+)+/.", wanted):  # a remote, as the API shows it
+        return {"name": wanted}
+    return {"name": wanted.rpartition("/")[2], "remotes": [wanted]}
+
+
+def _choices(ctx: Context) -> str:
+    names = ", ".join(one.name for one in projects.every(ctx.db)[:50]) or "none"
+    return render.inline(f"Projects on this server: {names}.", 2000)
