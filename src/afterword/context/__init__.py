@@ -139,7 +139,7 @@ class Context:
     @cached_property
     def _is_chosen_project_here(self) -> bool:
         # A project that no checkout has taken up is wherever its name is used.
-        if not projects.aliases(self.db, self.project.id):
+        if identity.is_unclaimed(self.db, self.project):
             return True
         return identity.find(self.db, self.checkout, None).project.id == self.project.id
 

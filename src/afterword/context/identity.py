@@ -2,7 +2,7 @@
 
 A project is known by aliases: `repo:` (this very repository, wherever it is moved), `remote:`,
 `path:` and `root:` (its first commit). `joins:` records that the person let one project's
-.afterword.toml lead to another.
+.afterword.toml lead to another, and `expects:` the remote that an imported project had.
 """
 
 import os
@@ -138,11 +138,14 @@ def _recognise(db: Database, checkout: Checkout) -> Project | None:
         moved = not any(map(os.path.exists, _values(known, "path")))
         if moved and not (remote and _values(known, "remote")):
             return project
-    # Imported, or made with --project: the first checkout of that name takes it up.
-    waiting = projects.named(db, _folder_name(checkout))
-    if waiting and not projects.aliases(db, waiting.id):
-        return waiting
-    return None
+    # Imported, or made with --project: the first checkout of that remote or name takes it up.
+    waiting = projects.known_as(db, f"expects:{remote}") if remote else []
+    named = projects.named(db, _folder_name(checkout))
+    return next((one for one in (*waiting, named) if one and is_unclaimed(db, one)), None)
+
+
+def is_unclaimed(db: Database, project: Project) -> bool:
+    return all(alias.startswith("expects:") for alias in projects.aliases(db, project.id))
 
 
 def _folder_name(checkout: Checkout) -> str:

@@ -65,12 +65,12 @@ def _address(path: str, stack: contextlib.ExitStack) -> str:
     with open(path, "rb") as file:
         uses_log = file.read(20)[18:] == b"\2\2"
     if not uses_log:
-        return f"file:{quote(path, errors='surrogateescape')}"
+        return f"file:{quote(os.fsencode(path))}"
     if not os.path.exists(f"{path}-wal"):
-        return f"file:{quote(path, errors='surrogateescape')}?immutable=1"
+        return f"file:{quote(os.fsencode(path))}?immutable=1"
     if os.path.exists(f"{path}-shm"):
-        return f"file:{quote(path, errors='surrogateescape')}?readonly_shm=1"
+        return f"file:{quote(os.fsencode(path))}?readonly_shm=1"
     copy = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "copy.db")
     for suffix in ("", "-wal"):
         shutil.copyfile(path + suffix, copy + suffix)
-    return f"file:{quote(copy)}"
+    return f"file:{quote(os.fsencode(copy))}"

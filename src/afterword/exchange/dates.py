@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Set
 
 from afterword.errors import Invalid
@@ -26,7 +27,7 @@ def order_shown_by(value: object) -> str | None:
 
 def parse(value: object, orders: Set[str] = frozenset()) -> float:
     """`orders` is what the source's other dates have shown, which settles 03/04/2026."""
-    text = " ".join(str(value).lower().split()).lstrip("'")
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).lower().split()).lstrip("'")
     if re.fullmatch(r"\d{1,20}(?:\.\d+)?", text) and not re.fullmatch(r"(?:19|20)\d{6}", text):
         return _from_number(float(text), value)
     with contextlib.suppress(Invalid):

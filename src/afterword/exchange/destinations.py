@@ -3,11 +3,12 @@
 from collections.abc import Container, Mapping
 
 from afterword.context import Context
-from afterword.context.identity import UNSTORED, clean_name
+from afterword.context.identity import UNSTORED, clean_name, is_unclaimed
 from afterword.errors import Denied
 from afterword.exchange import fields as reading
 from afterword.exchange.entry import Fields
 from afterword.machine.checkout import Checkout
+from afterword.memory.checks import scrub
 from afterword.memory.model import USER_SCOPE, Project, random_id
 from afterword.store import projects
 
@@ -22,6 +23,7 @@ class Destinations:
         self._renamed = {old.casefold(): new for old, new in renamed.items()}
         self._found: dict[tuple[str, str, Checkout | None], Project] = {}
         self._new: dict[str, Project] = {}
+        self._remotes: dict[str, str] = {}
         self.unused = set(self._renamed)
 
     def of(self, fields: Fields) -> Project:
@@ -46,15 +48,17 @@ class Destinations:
             del self._new[project.name.casefold()]
             created = projects.create(self._ctx.db, project.name, project.id)
             projects.update(self._ctx.db, created._replace(isolated=project.isolated))
+            if remote := self._remotes.get(project.id):
+                projects.add_aliases(self._ctx.db, project.id, [f"expects:{remote}"])
 
     def without_checkout(self, names: Container[str]) -> list[str]:
         """Those of these projects that no folder leads to yet."""
         found = {one for one in self._found.values() if one.name in names and one.id != UNSTORED}
         elsewhere = (one for one in found if one.id != self._ctx.project.id)
-        return sorted(one.name for one in elsewhere if not projects.aliases(self._ctx.db, one.id))
+        return sorted(one.name for one in elsewhere if is_unclaimed(self._ctx.db, one))
 
     def _find(self, name: str, remote: str, checkout: Checkout | None, isolated: bool) -> Project:
-        ctx = self._ctx
+        ctx, name, remote = self._ctx, scrub(name).strip(), scrub(remote)[:500]
         there = Context(ctx.databases, ctx.actor, checkout) if checkout else ctx
         if (old := there.project.name.casefold() if checkout else name.casefold()) in self._renamed:
             self.unused.discard(old)
@@ -68,7 +72,9 @@ class Destinations:
             return known
         if name.casefold() == ctx.project.name.casefold():
             return self._enrolled(ctx, isolated)
-        return self._new.setdefault(name.casefold(), Project(random_id(), name, isolated))
+        new = self._new.setdefault(name.casefold(), Project(random_id(), name, isolated))
+        self._remotes.setdefault(new.id, remote)
+        return new
 
     def _enrolled(self, ctx: Context, isolated: bool) -> Project:
         if self._dry_run:

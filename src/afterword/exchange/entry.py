@@ -44,7 +44,9 @@ def text_fields(title: object, *paragraphs: object) -> Fields:
     body = "\n\n".join(dict.fromkeys(parts))
     # The write path makes a title from the body, once it has taken the secrets out.
     return (
-        {"title": heading, "body": body} if heading or title_from(body) != body else {"title": body}
+        {"title": heading, "body": body}
+        if heading or title_from(body) != one_line(body)
+        else {"title": body}
     )
 
 

@@ -79,6 +79,6 @@ def to_json(value: object) -> str:
 
 def _about(ctx: Context, project: Project) -> Json:
     aliases = (alias.partition(":") for alias in sorted(projects.aliases(ctx.db, project.id)))
-    remotes = [place for kind, _, place in aliases if kind == "remote" and place[0] != "/"]
-    about = {"remote": remotes and remotes[0], "isolated": project.isolated}
+    remotes = [at for kind, _, at in aliases if kind in ("expects", "remote") and at[0] != "/"]
+    about = {"remote": remotes and remotes[-1], "isolated": project.isolated}
     return {key: value for key, value in about.items() if value}

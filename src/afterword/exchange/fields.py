@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Set
 from typing import Any
 
@@ -149,7 +150,7 @@ def _standing(fields: Fields) -> tuple[str, int, list[str]]:
 def _fraction(fields: Fields, name: str) -> float | None:
     if not _is_given(fields, name):
         return None
-    written = str(fields[name]).strip().replace(",", ".")
+    written = unicodedata.normalize("NFKC", str(fields[name])).strip().replace(",", ".")
     if written.endswith("%"):
         return number(name, written[:-1], 0, 100) / 100
     return number(name, written, 0, 1)

@@ -23,6 +23,7 @@ from afterword.writing.commit import commit
 Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
 
 _BATCH, _BATCH_BYTES = 500, 1 << 20  # a transaction short enough for a hook to wait for
+_PAGE = "page:"  # in the ledger, marks the ids that the files of a Markdown export bear
 
 
 class Options(NamedTuple):
@@ -70,6 +71,8 @@ class _Import:
                 continue
             with self._refusing(entry.where):
                 self._note(entry, self.destinations.of(entry.fields))
+        if not (self.ledger.size or self.report.counts):
+            self.report.warnings.append("the source holds no records")
         for name in sorted(self.destinations.unused):
             self.report.warnings.append(f"--map: the source has no project {name!r}")
 
@@ -103,9 +106,11 @@ class _Import:
         is_distinct = bool(fields.own_id(given) or entry.key or entry.id or session)
         if id := fields.own_id(given) or (entry.id and entry.id(project)):
             self.ledger.tally(id)
+            if fields.own_id(given) and entry.aliases:
+                self.ledger.tally(_PAGE + id)
         else:
             id = derived_id("import", project.name, entry.key or f"{session}\0{digest(said)}")
-            if repeats := self.ledger.tally(id):
+            if (repeats := self.ledger.tally(id)) and not entry.is_file:
                 if not is_distinct and self.report.dry_run:
                     return self.report.omitted(entry.where, *placing.KNOWN)
                 self.ledger.tally(id := derived_id(id, str(repeats)))
@@ -132,6 +137,9 @@ class _Import:
         """Checked and redacted before the write lock is taken."""
         batch, size = list[tuple[str, Project, placing.Arrival]](), 0
         for where, given, id, project, is_distinct in self.ledger:
+            if not fields.own_id(given) and self.ledger.has(_PAGE + id):
+                self.report.omitted(where, "skipped", "its exported file has taken its place")
+                continue
             with self._refusing(where):
                 arrival = self._arrival(given, id, project, is_distinct)
                 batch.append((where, project, arrival))

@@ -36,7 +36,7 @@ def write(ctx: Context, extent: exporting.Extent, folder: str) -> tuple[Counter[
     paths, tally, edited = dict(_existing(folder)), Counter[str](), []
     for id, path in list(paths.items()):
         stored = memories.get(ctx.db, id)
-        if stored.state == "forgotten" if stored else revisions.is_known(ctx.db, id):
+        if _was_given_up(ctx, stored) if stored else revisions.is_known(ctx.db, id):
             paths[id] = _withdraw(id, path)
     for memory in memories.every(ctx.db, extent.selection):
         if memory.id not in paths and memory.state != "forgotten":
@@ -51,7 +51,7 @@ def write(ctx: Context, extent: exporting.Extent, folder: str) -> tuple[Counter[
         if memory.state == "forgotten":
             continue
         page, there = render(record, paths), files.read_text(path := paths[memory.id])
-        if there is not None and there.replace("\r\n", "\n") in (page, page.replace("\r\n", "\n")):
+        if there is not None and _is_current(memory, page, there.replace("\r\n", "\n")):
             tally["current"] += 1
         elif there is not None and not _is_in_history(ctx, memory, there):
             edited.append(os.path.relpath(path, folder))
@@ -109,6 +109,22 @@ def _existing(folder: str) -> Iterator[tuple[str, str]]:
                 yield match[1], path
 
 
+def _was_given_up(ctx: Context, memory: Memory) -> bool:
+    """Declining a teammate's rule is one person's choice, and leaves it standing for the rest."""
+    return memory.state == "forgotten" and revisions.of(ctx.db, memory.id)[-1].action != "reject"
+
+
+def _is_current(memory: Memory, page: str, there: str) -> bool:
+    """What each person calls the project, and when they approved a rule, is no change."""
+    personal = "remote: |project: (?!null$)"
+    if memory.is_rule and memory.origin == "import" and memory.state != "superseded":
+        personal += "|state: proposed|updated: "
+    parts = (one.partition("\n---\n") for one in (page, there))
+    return (
+        len({(re.sub(f"(?m)\n(?:{personal}).*", "", head), rest) for head, _, rest in parts}) == 1
+    )
+
+
 def _withdraw(id: str, path: str) -> str:
     """Leave only the word that it was forgotten, for the stores that import this folder."""
     stub, page = (
@@ -156,8 +172,9 @@ def _written(value: object) -> str:
 
 def _slug(text: str) -> str:
     slug = "-".join(re.findall(r"[^\W_]+", text.lower()))
-    return slug.encode()[:60].decode(errors="ignore").rstrip("-") or "memory"
+    short = slug.encode()[:60].decode(errors="ignore").rstrip("-") or "memory"
+    return os.fsdecode(short.encode())  # the same bytes on disk, whatever the locale
 
 
 def _stem(path: str) -> str:
-    return os.path.basename(path).removesuffix(".md")
+    return files.as_text(os.path.basename(path)).removesuffix(".md")

@@ -11,7 +11,8 @@ from afterword.machine.files import encoding_of
 
 _CHUNK = 1 << 16
 _LONGEST_RECORD = 32 << 20  # a memory with hundreds of revisions at the body's limit is less
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a\x1e]*")
+_BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a\x1e\0]*")
+_ASIDES = ("```", "#", "/")  # a fence from a chat, or a comment: neither is a record
 
 
 def as_text(file: IO[bytes]) -> IO[str]:
@@ -24,6 +25,12 @@ def open_text(path: str) -> IO[str]:
     return as_text(open(path, "rb"))
 
 
+def is_binary(text: str) -> bool:
+    """A stray NUL, as fixed-width exports leave, does not make it so."""
+    start = text[: 1 << 16]
+    return len(re.findall("[\0-\x08\x0e-\x19]", start)) > 2 + len(start) // 50
+
+
 def json_objects(file: IO[str]) -> Iterator[tuple[int, dict[str, Any] | Invalid]]:
     """Each object with its line, be they one a line, several a line, indented or in an array.
 
@@ -31,6 +38,9 @@ def json_objects(file: IO[str]) -> Iterator[tuple[int, dict[str, Any] | Invalid]
     """
     window, decoder = _Window(file), json.JSONDecoder()
     while window.reach_value():
+        if window.text.startswith(_ASIDES, window.at):
+            window.skip_record()
+            continue
         try:
             value, end = decoder.raw_decode(window.text, window.at)
         except json.JSONDecodeError as error:

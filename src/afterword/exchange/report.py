@@ -32,7 +32,7 @@ class Report:
 
     def omitted(self, where: str, outcome: Outcome, reason: str) -> None:
         self.counts[outcome] += 1
-        reason = cut(one_line(scrub(reason)), 300)
+        reason = cut(one_line(scrub(reason.replace("<private> tags", "private tags"))), 300)
         if (outcome, reason) not in self.reasons and len(self.reasons) >= _REASONS:
             reason = "other reasons"
         blank = {"outcome": outcome, "reason": reason, "count": 0, "where": []}

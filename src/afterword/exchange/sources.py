@@ -41,6 +41,8 @@ def opened(ctx: Context, source: str | None, format: str | None) -> Iterator[tup
         if os.path.isdir(path) and FORMATS[format].file:
             inner = os.path.join(path, FORMATS[format].file)
             path = inner if os.path.isfile(inner) else path
+        if os.path.isdir(path) and not FORMATS[format].reads_folders:
+            raise Invalid(f"{path} is a folder, and {format} is read from a file; name that file")
         reader = importlib.import_module(f"{formats.__name__}.{FORMATS[format].module}")
         yield format, stack.enter_context(contextlib.closing(reader.read(ctx, path)))
 
@@ -60,7 +62,7 @@ def detect(path: str) -> str:
         return "claude-code" if claude_code.holds_memory(os.path.dirname(path)) else "markdown"
     with reading.open_text(path) as file:
         text = file.read(1 << 16)
-    if "\0" in text:
+    if reading.is_binary(text):
         raise Invalid(f"{path} is neither text nor a store that we know; see `afterword import -h`")
     if path.lower().endswith((".csv", ".tsv")):
         return "csv"
@@ -100,10 +102,7 @@ def _of_json(path: str) -> str:
     for found in jsonl.records(path):
         if not isinstance(found, Omitted):
             record = found[1]
-            if record.get("type") in ("entity", "relation") and record.keys() & {
-                "entityType",
-                "relationType",
-            }:
+            if record.keys() & {"entityType", "relationType"}:
                 return "mcp-memory"
             return "mnemonics" if {"content", "memory_type"} <= record.keys() else "jsonl"
     return "jsonl"

@@ -34,6 +34,11 @@ def decode(data: bytes) -> str:
     return data.decode(encoding_of(data), "replace")
 
 
+def as_text(path: str) -> str:
+    """A path that reads the same under any locale, and is fit to store."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
 def read_text(path: str | os.PathLike[str], limit: int = -1) -> str | None:
     """None if there is no such file."""
     try:

@@ -89,12 +89,16 @@ SECRETS = (
     ),
 )
 
+_HINTS = tuple({hint for secret in SECRETS for hint in secret.hints})
+
 
 def redact(text: str) -> str:
     lowered = text.lower()
     if "<private>" in lowered:
         text = _without_private(text)
         lowered = text.lower()
+    if not any(map(lowered.__contains__, _HINTS)):
+        return text
     for secret in SECRETS:
         if any(hint in lowered for hint in secret.hints):
             text = _compiled(secret.pattern).sub(_mask, text)

@@ -9,6 +9,10 @@ class Format(NamedTuple):
     places: tuple[str, ...] = ()  # where its store usually is; see `stores.usual_places`
     file: str = ""  # the store's name, for when its folder is given
 
+    @property
+    def reads_folders(self) -> bool:
+        return self.module in ("markdown", "git", "claude_code", "light", "kumbukum")
+
 
 FORMATS = {
     "jsonl": Format("jsonl", "JSON records"),

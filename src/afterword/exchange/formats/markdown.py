@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from afterword.context import Context
-from afterword.exchange import fields, pages
+from afterword.exchange import fields, pages, reading
 from afterword.exchange.entry import Entries, Entry, Fields, Omitted, tag_fields, text_fields
 from afterword.machine import files
 from afterword.machine.paths import is_within
@@ -34,8 +34,11 @@ def read(ctx: Context, path: str) -> Entries:
             full, name, text = found
             inside = ctx.checkout and ctx.checkout.git_dir and ctx.checkout.relative(full)
             entry = note(full, name, text)
+            if inside and "/" not in name and fields.own_id(entry.fields):
+                # One project's export, kept in its repository: any clone of that is its home.
+                entry.fields["is_unnamed"] = True
             yield entry._replace(
-                key=f"file:{inside or full}", is_file=not fields.own_id(entry.fields)
+                key=f"file:{files.as_text(inside or full)}", is_file=not fields.own_id(entry.fields)
             )
 
 
@@ -43,7 +46,7 @@ def walk(path: str) -> Iterator[tuple[str, str, str] | Omitted]:
     """The full path, the name within the source, and the text of each note."""
     for full in _paths(path):
         name = os.path.relpath(full, path) if full != path else os.path.basename(path)
-        name = name.replace(os.sep, "/")
+        name = files.as_text(name.replace(os.sep, "/"))
         try:
             if full != path and not (is_within(full, path) and os.path.isfile(full)):
                 yield Omitted(name, "skipped", "a link that leads out of the folder")
@@ -51,7 +54,7 @@ def walk(path: str) -> Iterator[tuple[str, str, str] | Omitted]:
                 yield Omitted(name, "refused", "over the limit of 256 KiB; split it in parts")
             elif not (text := files.read_text(full) or "").strip():
                 yield Omitted(name, "skipped", "empty")
-            elif "\0" in text:
+            elif reading.is_binary(text):
                 yield Omitted(name, "refused", "not text; save it as UTF-8")
             elif re.search(r"(?m)^<{7} .*\n", re.sub(_CODE, "", text)) and "\n>>>>>>> " in text:
                 yield Omitted(name, "refused", "it holds a merge conflict; resolve that first")

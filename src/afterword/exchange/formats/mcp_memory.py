@@ -10,7 +10,7 @@ from afterword.memory import limits
 def read(ctx: Context, path: str) -> Entries:
     links: dict[str, list[Fields]] = {}
     for found in jsonl.records(path):
-        if not isinstance(found, Omitted) and found[1].get("type") == "relation":
+        if not isinstance(found, Omitted) and _type(found[1]) == "relation":
             link = {"relation": found[1].get("relationType"), "target": found[1].get("to")}
             links.setdefault(str(found[1].get("from")), []).append(link)
     for found in jsonl.records(path):
@@ -18,9 +18,9 @@ def read(ctx: Context, path: str) -> Entries:
             yield found
             continue
         where, record = found
-        if record.get("type") == "entity":
+        if _type(record) == "entity":
             name, observed = (
-                str(record.get("name", "")),
+                str(record.get("name") or ""),
                 fields.items(record.get("observations"), "\n"),
             )
             given = {
@@ -28,8 +28,12 @@ def read(ctx: Context, path: str) -> Entries:
                 **tag_fields([record.get("entityType") or ""]),
                 "links": links.pop(name, [])[: limits.LINKS],
             }
-            yield Entry(where, given, f"entity:{name}", [name])
-        elif record.get("type") != "relation":
+            yield Entry(where, given, f"entity:{name}" if name else None, [name])
+        elif _type(record) != "relation":
             yield Omitted(where, "refused", "neither an entity nor a relation; give it a type")
     for name in links:
         yield Omitted(name[:80], "skipped", "relations from an entity that the file lacks")
+
+
+def _type(record: Fields) -> str:
+    return fields.spelling(record.get("type"))

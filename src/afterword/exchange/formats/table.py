@@ -37,7 +37,7 @@ def read(ctx: Context, path: str) -> Entries:
                 yield Omitted(where, "refused", 'a quote is not closed; inside a cell, write it ""')
                 continue
             cells = [cell.strip() for cell in row]
-            if any(cells) and cells != header:
+            if any(cells) and cells != header and cells != ["```"]:
                 yield _entry(f"line {first}", header, cells, path)
 
 
