@@ -1,4 +1,4 @@
-"""Small stores of other tools, made from their documented formats."""
+"""Small stores of other tools, made from their documented formats, and what came of them."""
 
 import json
 import zipfile
@@ -64,3 +64,25 @@ def knowledgebase(path):
         projects=[{"id": 1, "name": "shop"}, {"id": 2, "name": "blog"}],
         entries=[dict(zip(columns, entry, strict=True)) for entry in entries],
     )
+
+
+def exported(world, **options):
+    """Every memory by its title. No title may come twice."""
+    records = list(map(json.loads, world.run("export", **options).stdout.splitlines()))
+    found = {one["title"]: one for one in records}
+    assert len(found) == len(records), [one["title"] for one in records]
+    return found
+
+
+def links_of(found):
+    titles = {one["id"]: title for title, one in found.items()}
+    return {
+        (title, link["relation"], titles[link["target"]])
+        for title, one in found.items()
+        for link in one["links"]
+    }
+
+
+def outcomes(report):
+    names = ("imported", "updated", "proposed", "skipped", "refused")
+    return {name: report[name] for name in names if report[name]}

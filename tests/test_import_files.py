@@ -1,0 +1,191 @@
+"""Records in files as people really save them, and in bulk."""
+
+import json
+import sys
+
+import pytest
+
+from afterword.errors import Invalid
+from afterword.exchange import dates
+from afterword.memory.times import iso
+from support import stores
+from support.stores import exported, outcomes
+from support.world import AFTERWORD
+
+CSV = """\
+title,body,tags,kind,created,importance
+Café rules,"No, really","tax,law",decision,2026-03-14,0.8
+"""
+JSON = json.dumps(
+    {"title": "Café rules", "body": "No, really", "tags": ["tax", "law"], "kind": "decision"}
+    | {"created": "2026-03-14", "importance": 0.8},
+    ensure_ascii=False,
+)
+HEADER = "tags: [tax, law]\ntype: decision\ncreated: 2026-03-14\nimportance: 0.8"
+NOTE = f"---\ntitle: Café rules\n{HEADER}\n---\nNo, really\n"
+SAVED = {
+    "bom-crlf.csv": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "unicode-text.txt": "Title\tBody\tTags\tKind\tCreated\tImportance\r\n"
+    "Café rules\tNo, really\ttax, law\tDecision\t46095\t80%\r\n".encode("utf-16"),
+    "european.csv": "sep=;\nOur notes;;\n\nSubject;Content;Labels;Type;Date;Importance\n;;\n"
+    "Café rules;No, really;tax|law;DECISIONS;14.03.2026;0,8\n".encode("cp1252"),
+    "fenced.csv": f"```csv\n{CSV.replace('0.8', '０．８')}```\n",
+    "stray-nul.csv": CSV.replace("rules", "rules\0"),
+    "blank-lines.jsonl": f"\r\n\r\n{JSON}\r\n\r\n".encode("utf-16"),
+    "fenced.json": f"```json\n// notes\n[\n{JSON}\n]\n```",
+    "listing.json": f'{{"items": [{JSON}], "next": null}}',
+    "other-names.jsonl": '{"Title": "Café rules", "text": "No, really", "Tags": "#Tax #law", '
+    '"type": "ADR", "createdAt": 1773446400000, "importance": "0.8"}',
+    "bom-crlf.md": "\ufeff\r\n" + NOTE.replace("\n", "\r\n"),
+    "utf16.md": NOTE.encode("utf-16"),
+    "title-above.md": f"# Café rules\n\n---\n{HEADER}\n---\n\nNo, really",
+    "sloppy.md": "--- \nTitle:Café rules\nTags:\n\t- #tax\n\t- Law\nType: Decision\n"
+    "Date: March 14th, 2026\nimportance: 0,8\n---\n# Café rules\nNo, really",
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_gives_what_a_clean_one_does(world, name):
+    source = stores.folder(world.root, {name: SAVED[name]}) / name
+    assert outcomes(world.json("import", source)) == {"imported": 1}
+    (found,) = exported(world).values()
+    assert found == found | json.loads(JSON) | {
+        "tags": ["law", "tax"],
+        "created": "2026-03-14T00:00:00.000Z",
+    }
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("2026-03-14 14:30", "2026-03-14T16:30:00+02:00", "2026/3/14 2:30 PM", 1773498600),
+        *("14/03/2026 14:30", "3/14/26 14:30", "14-Mar-2026 14:30", "1773498600000000000"),
+        *("Sat, 14 Mar 2026 14:30:00 GMT", "March 14, 2026 at 2:30 pm", "2026年3月14日 14:30"),
+    ],
+)
+def test_date_spellings(written):
+    assert iso(dates.parse(written)) == "2026-03-14T14:30:00.000Z"
+
+
+@pytest.mark.parametrize("written", ["soon", "31/31/2026", "2026-02-30", "12", "March", "9" * 400])
+def test_what_is_no_date_is_not_guessed_at(written):
+    with pytest.raises(Invalid, match="not a date"):
+        dates.parse(written)
+
+
+def test_an_ambiguous_date_is_named_unless_another_settles_it(world):
+    rows = "title,created\nFirst,03/04/2026\n"
+    (reason,) = world.json("import", "-", stdin=rows, code=1)["reasons"]
+    assert "day or the month first" in reason["reason"] and reason["where"] == ["line 2"]
+    world.run("import", "-", stdin=rows + "Second,25/04/2026\n")
+    assert exported(world)["First"]["created"].startswith("2026-04-03")
+
+
+def test_one_bad_record_does_not_stop_the_rest(world):
+    bad = [
+        *('{"title": "Cut', "42", '{"title": ["a"]}', '{"tags": ["only"]}', '{"a":' * 5000),
+        *('{"title": "R", "ring": 9}', '{"title": "F", "files": ["../../etc/passwd"]}'),
+        json.dumps({"body": "x" * 300_000}),
+    ]
+    text = "\n".join(['{"title": "First"}', *bad, '{"body": "Last"}'])
+    report = world.json("import", "-", stdin=text)
+    assert outcomes(report) == {"imported": 2, "refused": len(bad)}
+    reasons = {one["where"][0]: one["reason"] for one in report["reasons"]}
+    assert reasons.keys() == {f"line {number}" for number in range(2, 10)}
+    assert reasons["line 5"].endswith("is dropped)") and "256 KiB" in reasons["line 9"]
+    assert {title: one["ring"] for title, one in exported(world).items()} == {"First": 2, "Last": 2}
+    assert "no records" in world.run("import", "-").stderr
+
+
+def test_duplicates_become_one_memory_but_a_conversation_keeps_its_turns(world):
+    spellings = ["Use uv, not pip", "use UV, not pip", " Use  uv, not pip ", "USE UV, NOT PIP."]
+    source = stores.lines(world.root / "a.jsonl", *({"title": one} for one in spellings))
+    notes = {f"{n}.md": f"---\ntags: t{n}\n---\n# {one}" for n, one in enumerate(spellings)}
+    for options in (["--dry-run"], []):
+        assert outcomes(world.json("import", source, *options)) == {"imported": 1, "skipped": 3}
+    world.run("import", stores.folder(world.root / "notes", notes))
+    assert exported(world)["Use uv, not pip"]["tags"] == ["t0", "t1", "t2", "t3"]
+
+    turns = stores.lines(source, *({"body": one, "session": "s"} for one in ("Yes", "Why?", "Yes")))
+    assert outcomes(world.json("import", turns)) == {"imported": 3}
+    assert outcomes(world.json("import", turns)) == {"skipped": 3}
+
+
+def test_what_was_forgotten_or_edited_here_is_not_undone(world):
+    source = stores.knowledgebase(world.root / "kb.db")
+    world.run("import", source)
+    decision, question = exported(world).values()
+    world.run("edit", decision["citation"], "--body", "Tax law insists.")
+    world.run("forget", question["citation"], "--purge", "--yes")
+    assert outcomes(world.json("import", source)) == {"skipped": 2}
+    assert [one["body"] for one in exported(world).values()] == ["Tax law insists."]
+
+
+def test_secrets_reach_neither_the_store_nor_an_export_nor_the_report(world):
+    token, password, commit = "ghp_" + "a1B2" * 9, "s3cr3tPw9", "5f2c" * 10
+    url = f"postgres://app:{password}@db/shop"
+    world.add("Own")
+    own = exported(world)["Own"]
+    own["history"][0] |= {"id": "a" * 32, "reason": token, "clock": 0}
+    own["history"][0]["snapshot"]["body"] = url
+    source = stores.lines(
+        world.root / "a.jsonl",
+        {"title": f"Deploy with {token}", "body": f"{url} task-runner {commit}", "tags": [token]},
+        {"title": "Extra", "id": token, "dsn": url, "api_key": password, "author": token},
+        {"title": "Named", "name": token, "files": [token], "project": url},
+        {"body": f"{'x ' * 50}{token} <private>{password}</private>"},
+        *({"title": "Refused", field: f"see this: {token}"} for field in ("ring", "created")),
+        own,
+    )
+    notes = stores.folder(world.root / "notes", {f"{token}.md": f"---\nurl: {url}\n---\nText"})
+    runs = [
+        world.run("import", one, *dry) for one in (source, notes) for dry in (["--dry-run"], [])
+    ]
+    world.run("export", "--format", "markdown", "-o", pages := world.root / "pages")
+    export = world.run("export").stdout
+    seen = "".join([export, *(one.stdout + one.stderr for one in runs)]).encode()
+    seen += b"".join(bytes(path) + path.read_bytes() for path in pages.rglob("*.md"))
+    for secret in (token[:20], password):
+        assert secret.lower().encode() not in (seen + world.stored_bytes()).lower()
+    assert f"task-runner {commit}" in export and export.count("\n") == 6
+
+
+def test_odd_paths_and_locales(world):
+    home = world.root / "José [work] (2)"
+    odd = {"HOME": home, "AFTERWORD_HOME": home / "data", "LANG": "C", "LC_ALL": "POSIX"}
+    odd |= {"PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    records = (
+        '\ufeff{"title": "支付 naïve 🙂", "project": "café"}\n{"title": "Half \\ud83d of one"}'
+    )
+    stores.folder(home, {"mémo.jsonl": records, "notes/déjà vu.md": "Seen before"})
+    for source in ("~/mémo.jsonl", "~/notes"):
+        world.run("import", source, env=odd)
+    titles = {"支付 naïve 🙂", "Half \ufffd of one", "déjà vu"}
+    assert exported(world, env=odd).keys() == titles
+
+    world.run("export", "--format", "markdown", "-o", home / "pagés", env=odd)
+    assert (home / "pagés" / "café").is_dir()
+    world.run("import", home / "pagés")
+    assert exported(world).keys() == titles
+
+
+def test_memory_does_not_grow_with_the_source(world):
+    def peak(size):
+        records = ({"title": f"{size} {n}", "body": " " * 20_000} for n in range(size))
+        source = stores.lines(world.root / "many.jsonl", *records)
+        measure = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        done = world.execute([sys.executable, "-c", measure, AFTERWORD, "import", source])
+        assert f"{size:,} imported" in done.stdout
+        return int(done.stdout.split()[-1])
+
+    assert peak(1500) < peak(500) * 1.25  # holding the 20 MB more would add about half
+
+
+def test_everything_can_be_found_by_meaning_once_import_returns(hybrid):
+    titles = ("Invoices are immutable", "The dog sleeps in the garden")
+    hybrid.run("import", stores.lines(hybrid.root / "a.jsonl", *({"title": one} for one in titles)))
+    assert hybrid.json("status")["index"]["unembedded"] == 0
+    assert hybrid.titles("search", "puppy napping outside")[0] == titles[1]
