@@ -2,10 +2,15 @@
 
 import codecs
 import json
+import os
 import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from afterword.hooks.signature import dig, is_our_hook
 from afterword.hooks.wiring import WIRES
 from support.client import text_of, tool
 from support.wiring import files_in, handlers, read, wire
@@ -199,3 +204,75 @@ def test_setup_works_in_an_odd_home_with_the_default_layout_and_no_utf8_locale(t
 def test_setup_leaves_nothing_else_in_the_home(hybrid):
     hybrid.run("setup")
     assert {path.name for path in hybrid.home.iterdir()} == {".claude", "data"}
+
+
+def something_to_bring_in(world):
+    world.write("net.py", "RETRIES = 3\n")
+    world.git("add", ".")
+    reason = "The gateway bans a client after five, because it takes them for an attack."
+    world.git("commit", "-qm", "Cap the gateway retries at three", "-m", reason)
+    (world.home / "basic-memory").mkdir()
+    (world.home / "basic-memory" / "tea.md").write_text("# Green tea at 80 degrees\nNot hotter.")
+    said = {"role": "user", "content": "We decided to keep invoices in integer cents."}
+    row = {"type": "user", "uuid": "u1", "origin": {"kind": "human"}, "message": said}
+    transcript = world.config / "projects" / "shop" / "s1.jsonl"
+    transcript.parent.mkdir(parents=True)
+    transcript.write_text(json.dumps(row | {"cwd": str(world.project)}) + "\n")
+
+
+def at_a_terminal(world, *answers):
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal, "rb") as stdin:
+        keys.write("".join(f"{answer}\n" for answer in answers).encode())
+        options = {"cwd": world.project, "env": world.env, "capture_output": True, "timeout": 120}
+        done = subprocess.run([AFTERWORD, "setup", "--no-model"], stdin=stdin, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stderr.decode()
+
+
+def test_at_a_terminal_setup_makes_each_offer_once(world, settings):
+    something_to_bring_in(world)
+    asked = at_a_terminal(world, "n", "always", "y", "", "n")
+    assert "1 past Claude Code session" in asked and "basic-memory" in asked
+    assert read(settings)["statusLine"] == THEIRS["statusLine"]
+    assert world.run("config", "capture.save_policy").stdout == "always\n"
+    exported = world.run("export").stdout
+    assert "integer cents" in exported and "Cap the gateway retries" in exported
+    assert "Green tea" not in exported
+
+    asked = at_a_terminal(world, "y")
+    assert "Bring in" not in asked and "Save policy" not in asked
+    assert "--beside" in read(settings)["statusLine"]["command"]
+
+
+def test_with_nobody_to_ask_setup_names_the_commands_and_imports_nothing(world):
+    something_to_bring_in(world)
+    told = world.run("setup", "--no-model", env=AGENT).stdout
+    for command in ("backfill --all-projects", "import --from git", "import --from basic-memory"):
+        assert f"afterword {command}" in told
+    assert world.run("export").stdout == ""
+
+
+def test_hook_entries_written_by_the_first_release_keep_working(world):
+    """The file is frozen. People upgrade without running setup, and teams commit these entries."""
+    world.add("Never force-push", "--ring", "0")
+    world.add("Invoices are rounded half-even to match the ledger")
+    tests, server, heard = Path(__file__).parent, world.mcp(), []
+    for number, (event, handler) in enumerate(read(tests / "frozen" / "hooks-0.1.json")):
+        payload = read(min((tests / "payloads").glob(f"{event}.*json")))
+        payload |= {"cwd": str(world.project), "session_id": f"s{number}", "transcript_path": ""}
+        payload |= {"prompt": "Why are invoices rounded half-even?"}
+        if handler["type"] == "mcp_tool":
+            filled = {key: filled_in(one, payload) for key, one in handler["input"].items()}
+            reply = server.call(handler["tool"], **filled)
+        else:
+            reply = world.run(*handler["args"], stdin=json.dumps(payload)).stdout
+        heard += [event] * ("force-push" in reply or "half-even" in reply)
+        assert is_our_hook(handler)
+    assert Counter(heard) == {"SessionStart": 2, "UserPromptSubmit": 2, "SubagentStart": 2}
+    assert not world.faults()
+
+
+def filled_in(template, payload):
+    value = dig(payload, *template[2:-1].split("."))
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)

@@ -35,6 +35,12 @@ def hooks_for(
     return found
 
 
+def has_other_status_line(place: Place) -> bool:
+    """One of the person's that setup would put ours beside."""
+    line = documents.read(place.hooks_file).get("statusLine")
+    return place.client == "claude" and not place.is_shared and merge.can_run_beside(line)
+
+
 def _server_file(place: Place) -> str:
     return os.path.join(place.root, ".mcp.json" if place.is_shared else ".claude.json")
 

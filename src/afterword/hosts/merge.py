@@ -55,7 +55,7 @@ def status_line(document: Json, program: str | None) -> None:
     line = document.get("statusLine") or {}
     if is_our_status_line(line):
         theirs = "".join(words_of(line)[3:])
-    elif program and (not line or _can_run_beside(line)):
+    elif program and (not line or can_run_beside(line)):
         theirs = line.get("command", "")
     else:
         return
@@ -73,7 +73,7 @@ def is_our_status_line(line: Any) -> bool:
     return runs(line, "statusline") and (not more or (len(more), more[0]) == (2, "--beside"))
 
 
-def _can_run_beside(line: Any) -> bool:
+def can_run_beside(line: Any) -> bool:
     """Not if the person has already worked ours into a command of their own."""
     command = dig(line, "command")
     is_command = dig(line, "type") == "command" and isinstance(command, str) and command != ""

@@ -73,15 +73,17 @@ def command(
         resident=hooks == "resident" if hooks else earlier.resident,
         dialect=(dialect or earlier.dialect).replace("none", ""),
         instructions=instructions or earlier.instructions,
-        status_line=True,
     )
+    asks = output.can_ask() and ctx.actor.origin == "operator" and not (yes or dry_run)
+    choices = choices._replace(status_line=_wants_status_line(place, asks))
     changes = wire.set_up(place, choices, dry_run)
     verb = "Would wire" if dry_run else "Wired"
     name = wire.describe(place)
     output.text(f"{verb} {name}:" if changes else f"{name} is already wired.")
     _list(changes)
     if not dry_run:
-        _finish(ctx, place, choices, fetch=not no_model)
+        _try(ctx, place, choices, fetch=not no_model)
+        _welcome(ctx, place, asks)
 
 
 def report_undone(place: "Place", changes: Sequence["Change"], dry_run: bool = False) -> None:
@@ -98,7 +100,7 @@ def _list(changes: Sequence["Change"]) -> None:
         output.text(f"  {change.part.holds:<{width}}  {output.path(change.part.path)}")
 
 
-def _finish(ctx: Context, place: "Place", choices: "Choices", fetch: bool) -> None:
+def _try(ctx: Context, place: "Place", choices: "Choices", fetch: bool) -> None:
     from afterword.hosts import trial, wire
     from afterword.hosts.place import server
 
@@ -111,4 +113,21 @@ def _finish(ctx: Context, place: "Place", choices: "Choices", fetch: bool) -> No
     host = wire.HOSTS[place.client]
     line = trial.run(server(place, choices), host.hooks(place, choices))
     output.text(f"\nTried the server and the hooks on a scratch store. This came back:\n  {line}")
-    output.text(f"\n{host.next_step}")
+
+
+def _wants_status_line(place: "Place", asks: bool) -> bool:
+    from afterword.hosts import claude
+
+    if not (asks and claude.has_other_status_line(place)):
+        return True
+    return output.confirm("You have a status line. Show Afterword's beside it?", default=True)
+
+
+def _welcome(ctx: Context, place: "Place", asks: bool) -> None:
+    from afterword.cli import welcome
+    from afterword.hosts import wire
+
+    if asks and place.client == "claude":
+        welcome.choose_save_policy(ctx)
+    welcome.make_offers(ctx) if asks else welcome.list_offers(ctx)
+    output.text(f"\n{wire.HOSTS[place.client].next_step}")
