@@ -28,6 +28,13 @@ def client():
     return missing(f"Claude Code is not installed in {CACHE}; .ci/run installs it")
 
 
+def agent(name):
+    """Codex CLI or Gemini CLI, likewise."""
+    if (binary := CACHE / "agents" / "node_modules" / ".bin" / name).exists():
+        return binary
+    return missing(f"{name} is not installed in {CACHE}; .ci/run installs it")
+
+
 def postgres():
     if (CACHE / "postgres" / "bin" / "initdb").exists():
         return CACHE / "postgres"

@@ -56,6 +56,8 @@ def payloads(client: str, payload: Any) -> list[Any]:
     translated = payload | {
         "session_id": payload.get("conversation_id") or payload.get("session_id"),
         "cwd": payload.get("cwd") or (roots[0] if isinstance(roots, list) and roots else ""),
+        # Gemini CLI puts what the start hooks said in front of the first prompt.
+        "prompt": str(payload.get("prompt") or "").rpartition("</hook_context>")[2].strip(),
         "transcript_path": "",  # we read no transcripts but Claude Code's
         "tool_name": TOOLS[client].get(tool := str(payload.get("tool_name") or ""), tool),
         "tool_input": {"path": given.get("dir_path"), **given},
@@ -83,6 +85,7 @@ def reply(client: str, answers: list[str]) -> str:
     if client == "cursor":
         output = {"additional_context": context, "permission": denial and "deny"}
         output |= {"agent_message": denial, "user_message": denial}
+        output["continue"] = event == "UserPromptSubmit"
     else:
         output = {"systemMessage": gathered("systemMessage")}
         if denial:

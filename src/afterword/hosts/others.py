@@ -10,6 +10,9 @@ from afterword.hosts import documents, merge
 from afterword.hosts.documents import Part
 from afterword.hosts.place import Choices, Hooks, Host, Json, Place, server
 
+_SESSION_VARIABLES = ("AFTERWORD_PROJECT", "AFTERWORD_ROLE", "AFTERWORD_TENANT", "AFTERWORD_OFF")
+_LONGEST = {("codex", "SessionEnd"): 3}  # seconds; it warns at each start of any longer timeout
+
 
 def _wires(place: Place) -> Iterator[tuple[str, Wire, Json]]:
     """The agent's name for each event that it can serve, our wire, and the matcher if any."""
@@ -31,7 +34,7 @@ def _grouped_hooks(place: Place, per_second: int) -> Hooks:
     found: Hooks = {}
     for event, wire, matcher in _wires(place):
         each = [["--part", part] for part in session_start_parts(place.brief_tokens)]
-        timeout = wire.timeout * per_second
+        timeout = _LONGEST.get((place.client, event), wire.timeout) * per_second
         handlers = [
             {"type": "command", "command": _line(place, wire, *own), "timeout": timeout}
             for own in (each if wire.event == "SessionStart" else [[]])
@@ -47,7 +50,8 @@ def _codex_hooks(place: Place, _: Choices) -> Hooks:
 def _codex_parts(place: Place, choices: Choices) -> list[Part]:
     # Codex passes a server only the variables that it names.
     entry = server(place, choices) | {
-        "env_vars": ["AFTERWORD_HOME", "AFTERWORD_PROJECT", "AFTERWORD_OFF", "XDG_DATA_HOME"],
+        "env_vars": ["AFTERWORD_HOME", "XDG_DATA_HOME", *_SESSION_VARIABLES],
+        "startup_timeout_sec": 30,
         "default_tools_approval_mode": "approve",
     }
 
