@@ -16,20 +16,24 @@ from afterword.upkeep.checkup import Finding, fine, problem, remark
 
 
 def examine(here: Checkout) -> Iterator[Finding]:
-    places = wire.everywhere(here.root)
+    # Only what is in force here. A project's files may be absent on purpose, as on another branch.
+    places = [
+        place
+        for place in wire.everywhere(here.root)
+        if not place.is_shared or (place.root == here.root and wire.is_wired(place))
+    ]
     has_plugin = plugin.is_enabled(_settings_files(here))
     for place in places:
         yield _wiring(place)
     if has_plugin:
-        yield from _plugin(places, here)
+        yield from _plugin(places)
     elif not places:
         own = wire.locate("claude", "user", here.root)
         mend = functools.partial(_set_up, own, wire.chosen(own)._replace(status_line=True))
         yield problem("wiring", "Afterword is not set up; `afterword setup` does that", mend)
-    in_force = [place for place in places if not place.is_shared or place.root == here.root]
-    yield from _switched_off(in_force, here)
-    yield from _doubled(in_force, here)
-    for place in in_force:
+    yield from _switched_off(places, here)
+    yield from _doubled(places, here)
+    for place in places:
         choices = wire.chosen(place)
         hooks = wire.HOSTS[place.client].hooks(place, choices)
         yield _tried(wire.describe(place), server(place, choices), hooks)
@@ -63,10 +67,8 @@ def _set_up(place: Place, choices: Choices) -> str:
     return f"wired {wire.describe(place)}"
 
 
-def _plugin(places: list[Place], here: Checkout) -> Iterator[Finding]:
-    if any(
-        place.client == "claude" and place.root in (here.root, _user_root()) for place in places
-    ):
+def _plugin(places: list[Place]) -> Iterator[Finding]:
+    if any(place.client == "claude" for place in places):
         yield remark("plugin", "enabled as well; it stands down wherever setup has wired")
         return
     yield remark("plugin", "only the plugin is wired; `afterword setup` adds the status line")
@@ -132,7 +134,3 @@ def _project_entries(here: Checkout) -> list[Json]:
     projects = documents.read(client_state_file()).get("projects")
     entries = (dig(projects, path) for path in {here.start, here.root, here.main_root})
     return [entry for entry in entries if isinstance(entry, dict)]
-
-
-def _user_root() -> str:
-    return os.path.dirname(client_state_file())

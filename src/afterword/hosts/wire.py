@@ -78,6 +78,12 @@ def set_up(place: Place, choices: Choices, dry_run: bool = False) -> list[Change
     return editing.apply(parts(place, choices), wired=True)
 
 
+def refresh() -> list[Change]:
+    """After a change of the brief's budget, which decides how many hooks carry it."""
+    own = [place for place in recorded() if not place.is_shared and is_wired(place)]
+    return [change for place in own for change in set_up(place, chosen(place))]
+
+
 def undo(place: Place, dry_run: bool = False) -> list[Change]:
     everything = parts(place, Choices(instructions=True))
     if dry_run:

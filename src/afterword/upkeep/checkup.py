@@ -3,10 +3,11 @@
 import functools
 import os
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-from afterword.context import Context, privacy
+from afterword.context import Context, foreign, privacy
 from afterword.embedding import download
 from afterword.errors import AfterwordError
 from afterword.machine import faults
@@ -52,18 +53,28 @@ def examine(ctx: Context, progress: index.Progress) -> Iterator[Finding]:
     """Lazily, so that each check sees what was mended before it."""
     for message in ctx.settings.problems:
         yield problem("settings", message)
+    for key, variable in foreign.in_effect.items():
+        yield remark("settings", f"{key} is taken from another tool's variable, {variable}")
     for check in (_store, _model, _index, _backups):
         try:
             yield check(ctx, progress)
         except AfterwordError as error:  # the store's own finding has named the cause
             if check is _store:
                 yield problem("store", str(error))
-    if found := faults.open_faults():
-        latest = f"{found[-1].where}, {age(found[-1].at)}: {found[-1].message}"
+    yield from _faults()
+
+
+def _faults() -> Iterator[Finding]:
+    """One finding for each part that failed, so that a noisy one hides no other."""
+    found = faults.open_faults()
+    times = Counter(fault.where for fault in found)
+    for where, last in {fault.where: fault for fault in found}.items():
         message = (
-            f"{count(len(found), 'fault')} logged in {faults.log_path()}; the latest: {latest}"
+            f"{where}: {count(times[where], 'fault')}, the last {age(last.at)}: {last.message}"
         )
         yield problem("faults", message, functools.partial(_clear_faults, message))
+    if found:
+        yield remark("faults", f"the log is {faults.log_path()}")
     else:
         yield fine("faults", "none in the last 7 days")
 

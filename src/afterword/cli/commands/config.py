@@ -58,6 +58,11 @@ def _change(ctx: Context, key: str, value: str | None) -> None:
     if os.environ.get(settings.variable(key)):
         output.warn(f"{settings.variable(key)} is set, and overrides the file")
     output.text(f"{key} = {_shown(ctx.settings.get(key))}")
+    if key == "brief.tokens":
+        from afterword.hosts import wire
+
+        for change in wire.refresh():
+            output.note(f"Updated {output.path(change.part.path)} to match.")
     if key == "recall.model":
         index.embed_all(ctx, output.progress)
 

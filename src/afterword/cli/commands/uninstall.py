@@ -33,7 +33,7 @@ def command(ctx: Context, delete_data: bool, yes: bool) -> None:
         strangers = removal.delete_data()
         output.text(f"Deleted the data in {data_directory()}.")
         if strangers:
-            output.text(f"Left there, as not ours: {', '.join(strangers)}")
+            output.text(f"Left there: {', '.join(strangers)}")
     else:
         output.text(f"The memories are still in {data_directory()}; --delete-data deletes them.")
     for step in removal.remaining_steps():
