@@ -89,7 +89,9 @@ def test_a_project_is_chosen_by_remote_or_name(team):
     for spelling in ("git@git.example.com:acme/shop", "git.example.com/acme/shop", "Shop", None):
         assert "append-only" in agent.call("recall", query="ledger", project=spelling)
     assert "Projects on this server: shop" in agent.call("recall", query="ledger", project="shpo")
-    agent.remember("Posts are in Markdown", project="blog")
+    cited = agent.remember("Posts are in Markdown", project="blog")
+    agent.call("revise", citation=cited, body="With front matter")
+    assert "front matter" in agent.call("recall", query="posts", all_projects=True)
     assert "blog, shop" in agent.refused("remember", title="Where does this go?")
     assert "must be a string" in agent.refused("recall", query="ledger", project=[1])
     assert "scope project" in agent.refused("remember", title="Tabs", project="blog", scope="user")

@@ -32,7 +32,7 @@ class TeamServer:
 
     def __init__(self, world, database, *arguments):
         self.world, self.database, self.port = world, database, 0
-        self._arguments, self.log = arguments, world.root / f"log-{id(self)}"
+        self._arguments, self.log = arguments, world.root / f"server-{id(self)}.log"
         self.http = httpx2.Client(trust_env=False, timeout=60)
         self.start()
 
@@ -128,6 +128,10 @@ class RemoteAgent(McpClient):
         }
         self._ids = itertools.count(1)
         self.initialize()
+
+    def twin(self, server=None):
+        """Another agent with the same token."""
+        return RemoteAgent(server or self.server, self.token, self._query)
 
     def write(self, message):
         url = f"{self.server.url}/mcp{self._query}"

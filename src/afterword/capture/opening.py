@@ -25,9 +25,12 @@ def first_part(ctx: Context, session: Session, source: str, length: int, alone: 
     with faults.contained("handoff"):
         if session.run and (handoff := handoffs.take(ctx, session, source)):
             # Whole, whatever the budget: nobody else will be given it.
-            page.add(f"Handoff from {render.inline(str(handoff.attributes.get('from')))}:")
-            room = page.length_left - units("\n".join(introduction)) - 500
-            page.add_long(handoff, room, [f"branch {handoff.branch}"] if handoff.branch else [])
+            add_handoff(page, handoff, units("\n".join(introduction)) + 500)
+        elif session.run and (shared := handoffs.offers(ctx, session, source)):
+            page.add(
+                "A handoff waits on the team server, which gives it to one session. It follows if "
+                f"that is this one; `coordinate` (claim, domain {shared[0].citation}) asks at once."
+            )
     share = budget if alone else int(budget * _OPENING_SHARE)
     page.tokens_left = max(share - tokens(str(page) or render.AS_DATA * 2), 0)
     _add_resume_point(ctx, page, session, source)
@@ -39,6 +42,22 @@ def first_part(ctx: Context, session: Session, source: str, length: int, alone: 
         brief.fill(ctx, [page], lambda one: one in opened_with or _is_known(session, one))
     delivery.mark_shown(ctx, opened_with)
     return delivery.of_page(page, "in the brief")
+
+
+def add_handoff(page: render.Page, handoff: Memory, reserve: int = 300) -> None:
+    page.add(f"Handoff from {render.inline(str(handoff.attributes.get('from')))}:")
+    facts = [f"branch {handoff.branch}"] if handoff.branch else []
+    page.add_long(handoff, page.length_left - reserve, facts)
+
+
+def late_handoff(ctx: Context, session: Session) -> str:
+    """One that the team server granted after the brief had gone out."""
+    with faults.contained("handoff"):
+        if not ctx.actor.agent and (handoff := handoffs.collect(ctx, session)):
+            page = render.Page(length=limits.HOOK_OUTPUT - limits.PROMPT_CHARACTERS - 500)
+            add_handoff(page, handoff)
+            return delivery.deliver(ctx, "handoff", delivery.of_page(page, "handed over"))
+    return ""
 
 
 def later_part(ctx: Context, number: int, parts: int) -> Delivery:

@@ -46,14 +46,22 @@ def claim(ctx: Context, domain: str, minutes: float, task: str = "") -> Held:
     domain, project = domains.clean(domain, ctx.checkout), ctx.enrol()
     me, purpose = presence.attend(ctx), cut(one_line(scrub(task)), 200) or None
     with ctx.activity.write():
-        for other in held(ctx, me.tenant):
-            if other.holder.id != me.id and domains.overlap(domain, other.claim.domain):
-                raise Conflict(f"{other}. Work on something else, or try again later.")
+        require_free(ctx, me, domain)
         new = Claim(project.id, me.tenant, domain, me.id, purpose, now() + minutes * MINUTE)
         claims.put(ctx.activity, new)
         if purpose:
             sessions.update(ctx.activity, me.id, task=purpose)
     return Held(new, me)
+
+
+def require_free(ctx: Context, me: Session, domain: str) -> None:
+    if other := rival(held(ctx, me.tenant), me.id, domain):
+        raise Conflict(f"{other}. Work on something else, or try again later.")
+
+
+def rival(every: list[Held], session: str, domain: str) -> Held | None:
+    others = (one for one in every if one.holder.id != session)
+    return next((one for one in others if domains.overlap(domain, one.claim.domain)), None)
 
 
 def extend(ctx: Context, domain: str, minutes: float) -> list[Held]:

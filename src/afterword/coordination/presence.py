@@ -72,6 +72,7 @@ def unregistered(ctx: Context) -> Session:
         task=None,
         started=now(),
         seen=now(),
+        member=ctx.actor.author if ctx.is_shared else None,
     )
 
 

@@ -3,7 +3,7 @@
 import os
 
 from afterword.context import Context, privacy
-from afterword.coordination import presence
+from afterword.coordination import handoffs, presence
 from afterword.hooks.event import Event
 from afterword.hooks.reply import Reply
 from afterword.machine import faults
@@ -13,8 +13,18 @@ from afterword.store import failures
 
 def handle(ctx: Context, event: Event) -> Reply:
     session = presence.attend(ctx, event.transcript_path)
+    reply = _follow_up(ctx, event, session.id)
+    # A headless session has had its only prompt by the time that a team server grants a handoff.
+    if not reply.context and handoffs.granted(ctx, session):
+        from afterword.capture import opening
+
+        return Reply("" if privacy.current_pause(ctx) else opening.late_handoff(ctx, session))
+    return reply
+
+
+def _follow_up(ctx: Context, event: Event, session: str) -> Reply:
     if event.command:
-        unresolved = failures.unresolved(ctx.activity, session.id, event.agent_id, now() - HOUR)
+        unresolved = failures.unresolved(ctx.activity, session, event.agent_id, now() - HOUR)
         if unresolved and privacy.may_capture_now(ctx, event.command):
             from afterword.capture import fixes
 

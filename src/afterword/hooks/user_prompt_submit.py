@@ -21,7 +21,8 @@ def handle(ctx: Context, event: Event) -> Reply:
     capturing, news, kept = privacy.may_capture(ctx), "", list[Memory]()
     with faults.contained("presence"):
         session = presence.attend(ctx, event.transcript_path)
-        news = delivery.deliver(ctx, "news", opening.news(ctx, session))
+        news = opening.late_handoff(ctx, session)
+        news = news or delivery.deliver(ctx, "news", opening.news(ctx, session))
         if capturing:
             presence.note_task(ctx, session, event.prompt)
     with faults.contained("capture"):

@@ -139,7 +139,7 @@ TOOLS = (
         coordinating.coordinate,
         {
             "action": text(enum=list(coordinating.ACTIONS)),
-            "domain": text("A path glob or a label"),
+            "domain": text("A path glob, a label, or a handoff's citation to take it"),
             "ttl_minutes": {"type": "number", "minimum": 0, "maximum": 1440, "default": 30},
             "task": text(),
             "success": flag(),

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from afterword.capture import checkpoints
+from afterword.capture import checkpoints, opening
 from afterword.context import Context, privacy
-from afterword.coordination import claims, outcomes, overview
+from afterword.coordination import claims, handoffs, outcomes, overview, presence, remote
 from afterword.errors import Invalid
+from afterword.memory import limits
 from afterword.recall import delivery, render
 
 ACTIONS = ("claim", "extend", "release", "observe", "report")
@@ -37,19 +38,41 @@ def coordinate(
     **reported: Any,
 ) -> str:
     if action == "observe":
-        return overview.observe(ctx)
+        presence.attend(ctx)
+        problem = remote.refresh(ctx)
+        stale = problem and f"Other machines' agents may be missing or out of date: {problem}.\n"
+        return render.escape(stale) + overview.observe(ctx)
     if action == "report":
         return _report(ctx, task, **reported)
     if action == "release":
-        released = ", ".join(one.claim.domain for one in claims.release(ctx, domain))
-        return render.inline(f"Released {released}.", 2000)
+        ended, problem = remote.arbitrated(ctx, lambda: claims.release(ctx, domain))
+        released = ", ".join(one.claim.domain for one in ended)
+        return render.inline(f"Released {released}.", 2000) + _local_only(problem)
     if not ttl_minutes:
         raise Invalid("ttl_minutes must be more than 0; `release` ends a claim")
     if action == "extend":
-        verb, held = "Extended", claims.extend(ctx, domain, ttl_minutes)
+        verb = "Extended"
+        held, problem = remote.arbitrated(ctx, lambda: claims.extend(ctx, domain, ttl_minutes))
+    elif handoffs.is_citation(domain):
+        return _take(ctx, domain)
     else:
-        verb, held = "Claimed", [claims.claim(ctx, domain, ttl_minutes, task)]
-    return "\n".join(render.inline(f"{verb} {one.claim.domain} {one.expiry}.") for one in held)
+        mine, problem = remote.claim(ctx, domain, ttl_minutes, task)
+        verb, held = "Claimed", [mine]
+    lines = (render.inline(f"{verb} {one.claim.domain} {one.expiry}.") for one in held)
+    return "\n".join(lines) + _local_only(problem)
+
+
+def _take(ctx: Context, citation: str) -> str:
+    privacy.require_running(ctx)
+    taken, problem = remote.take_handoff(ctx, citation)
+    opening.add_handoff(page := render.Page(length=limits.TOOL_REPLY - 1000), taken)
+    delivery.mark_shown(ctx, [taken])
+    return f"This session has taken {taken.citation}.{_local_only(problem)}\n{page}"
+
+
+def _local_only(problem: str) -> str:
+    told = f"This is local only, and other machines may not know of it: {problem}."
+    return problem and f"\n{render.inline(told, 600)}"
 
 
 def _report(ctx: Context, task: str, success: bool | None = None, **reported: Any) -> str:

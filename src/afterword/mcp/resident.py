@@ -13,10 +13,10 @@ from afterword.embedding.loader import Loader
 from afterword.hooks import dispatch, event
 from afterword.hooks.wiring import HOOK_TOOL
 from afterword.machine import checkout, faults, processes
+from afterword.mcp.syncing import Background
 from afterword.mcp.tool import Answer, Tool, call
 from afterword.memory.model import random_id
 from afterword.store import passages, sessions
-from afterword.sync.background import Background
 from afterword.upkeep import backup
 
 _TOOL_PATIENCE = 30
@@ -33,7 +33,7 @@ class Resident:
         self._chores_due = threading.Event()
         self._requests = 0
         self._quiet = threading.Condition()
-        self.sync = Background(self._for_tools.borrow, self._give_way, self._chores_due.set)
+        self.sync = Background(self._open_context, self._give_way, self._chores_due.set)
 
     def respond(self, _: object, name: str, arguments: dict[str, Any]) -> Answer | None:
         with self._busy():
@@ -77,6 +77,11 @@ class Resident:
         actor = Actor("agent", processes.user_name(), session or self._own_session, pid=os.getpid())
         here = checkout.locate(self._launch, hook and hook.cwd)
         return Context(databases, actor, here, self._project, self._loader)
+
+    @contextlib.contextmanager
+    def _open_context(self) -> Iterator[Context]:
+        with self._for_tools.borrow() as databases:
+            yield self._context(databases)
 
     def _embed(self, databases: Databases) -> None:
         if not passages.has_unembedded(databases.memories):

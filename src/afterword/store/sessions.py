@@ -26,7 +26,7 @@ class Session(NamedTuple):
     fill: float | None = None  # percent of the context window
     settled: bool = False  # nothing of its transcript is left to capture
     member: str | None = None  # whose token it works under, if it is not on this machine
-    machine: str | None = None  # which of theirs reports it; none for a server's own MCP clients
+    machine: str | None = None  # who reported it; none if it is a client of this very store
 
     @property
     def agent(self) -> str:
@@ -65,6 +65,13 @@ def update(db: Database, id: str, **changes: Any) -> None:
     assert changes.keys() <= set(Session._fields)
     assignments = ", ".join(f"{field} = ?" for field in changes)
     db.run(f"UPDATE sessions SET {assignments} WHERE id = ?", *_plain(changes.values()), id)
+
+
+def drop_reported(db: Database, project: str, machine: str) -> None:
+    """Another machine's sessions, with their claims."""
+    theirs = "FROM sessions WHERE project = ? AND machine = ?"
+    db.run(f"DELETE FROM claims WHERE session IN (SELECT id {theirs})", project, machine)
+    db.run(f"DELETE {theirs}", project, machine)
 
 
 def shown(db: Database, session: str, agent: str = "") -> set[str]:

@@ -12,12 +12,11 @@ from collections.abc import Sequence
 
 from afterword.errors import Invalid
 from afterword.machine import files
-from afterword.machine.paths import in_data
-from afterword.memory.model import USER_SCOPE, derived_id, random_id
+from afterword.memory.model import USER_SCOPE, random_id
 from afterword.memory.records import Json
 from afterword.store import memories, projects
 from afterword.store.database import Database
-from afterword.sync import cards
+from afterword.sync import cards, login
 from afterword.sync.channel import PAGE, PAGE_BYTES, Page, Parcel, Position, Rewound, Unreachable
 
 _FILE_BYTES = 2**20  # many copiers send a whole file again for each new line
@@ -31,7 +30,7 @@ class FolderChannel:
     def __init__(self, db: Database, folder: str) -> None:
         if not os.path.isdir(folder):
             raise Unreachable(f"the folder {folder} is not there; mount it, or choose another")
-        self._db, self._folder, self._machine = db, folder, _machine()
+        self._db, self._folder, self._machine = db, folder, login.machine()
         self._projects: dict[str, str] = {}
 
     def push(self, position: Position, parcels: Sequence[Parcel]) -> Page:
@@ -128,13 +127,6 @@ class FolderChannel:
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)
-
-
-def _machine() -> str:
-    """Differs in a copy of the data directory, which must not write to the original's files."""
-    if not files.read_text(path := in_data("machine")):
-        files.replace(path, random_id(), 0o600)
-    return derived_id(files.read_text(path) or "", str(os.stat(path).st_ino))[:12]
 
 
 def _holds(line: bytes, purged: set[str]) -> bool:

@@ -9,6 +9,7 @@ from afterword.context import Context
 from afterword.errors import Invalid
 from afterword.machine import files
 from afterword.machine.paths import in_data, make_data_directory
+from afterword.memory.model import derived_id, random_id
 from afterword.store import meta, shares
 
 NAME = "login.name"  # in the store too, since the memories bear it after a logout
@@ -59,6 +60,13 @@ def drop() -> bool:
     except FileNotFoundError:
         return False
     return True
+
+
+def machine() -> str:
+    """Differs in a copy of the data directory, which must not pass for the original."""
+    if not files.read_text(path := in_data("machine")):
+        files.replace(path, random_id(), 0o600)
+    return derived_id(files.read_text(path) or "", str(os.stat(path).st_ino))[:12]
 
 
 def _path() -> str:

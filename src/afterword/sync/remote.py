@@ -1,9 +1,10 @@
 """The client of a team server's API."""
 
+import contextlib
 import ipaddress
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
@@ -13,6 +14,10 @@ from afterword import __version__
 from afterword.errors import Conflict, Denied, Invalid, NotFound
 from afterword.memory.records import Json
 from afterword.memory.text import cut, one_line, printable
+from afterword.store import projects
+from afterword.store.database import Database
+from afterword.store.shares import Share
+from afterword.sync import cards, lag, login
 from afterword.sync.channel import Page, Parcel, Position, Rewound, Unreachable
 from afterword.sync.login import Login
 
@@ -45,13 +50,13 @@ def is_loopback(host: str) -> bool:
 class Client:
     """Follows no redirect, so the token goes only where the person sent it."""
 
-    def __init__(self, login: Login, patience: float = 60) -> None:
-        self.login, self._patience = login, patience
-        url = urlsplit(login.url)
+    def __init__(self, member: Login, patience: float) -> None:
+        self.login, self._patience = member, patience
+        url = urlsplit(member.url)
         self._http = httpx2.Client(
-            base_url=f"{login.url}/api/v1",
+            base_url=f"{member.url}/api/v1",
             headers={
-                "Authorization": f"Bearer {login.token}",
+                "Authorization": f"Bearer {member.token}",
                 "User-Agent": f"afterword/{__version__}",
                 "Content-Type": "application/json",
             },
@@ -107,7 +112,7 @@ class ServerChannel:
         self.takes_writes = client.login.access != "reader"
 
     def push(self, position: Position, parcels: Sequence[Parcel]) -> Page:
-        position = self.joined(position)
+        position = self._joined(position)
         body = {"mark": position["mark"], "revisions": [one.record for one in parcels]}
         answer = self._ask(position, body)
         refused = [
@@ -118,7 +123,7 @@ class ServerChannel:
         return Page((), {**position, "mark": field(answer, "mark", str)}, warnings=refused)
 
     def pull(self, position: Position) -> Page:
-        position = self.joined(position)
+        position = self._joined(position)
         answer = self._ask(position, None, after=position["after"], mark=position["mark"])
         parcels = [Parcel(self._project, one) for one in field(answer, "revisions", list)]
         moved = {"after": field(answer, "next", int), "mark": field(answer, "mark", str)}
@@ -130,7 +135,10 @@ class ServerChannel:
     def erase(self, memories: Sequence[str]) -> None:
         """The tombstone has seen to that."""
 
-    def joined(self, position: Position) -> Position:
+    def agents(self, position: Position, report: Json | None) -> Json:
+        return self._client.ask(_path(self._joined(position), "agents"), report)
+
+    def _joined(self, position: Position) -> Position:
         if position:
             return position
         project = self._client.ask("/projects", self._card)
@@ -138,19 +146,28 @@ class ServerChannel:
 
     def _ask(self, position: Position, body: Json | None, **query: Any) -> Json:
         try:
-            return self._client.ask(path(position, "revisions"), body, **query)
+            return self._client.ask(_path(position, "revisions"), body, **query)
         except NotFound as error:  # a project that it had
             raise Rewound(str(error)) from error
 
 
-def path(position: Position, resource: str) -> str:
-    return f"/projects/{quote(position['project'], safe='')}/{resource}"
+@contextlib.contextmanager
+def connect(db: Database, share: Share, patience: float) -> Iterator[ServerChannel]:
+    member, project = login.current(), projects.get(db, share.project)
+    if not (member and project and member.peer == share.peer):
+        raise Denied(f"not logged in; run `afterword login {lag.address(share)}`")
+    with Client(member, patience) as client:
+        yield ServerChannel(client, project.id, cards.card(db, project))
 
 
 def field(answer: Json, name: str, kind: type) -> Any:
     if not isinstance(answer.get(name), kind):
         raise Unreachable(f"the server's answer lacks {name}; check that it is an Afterword server")
     return answer[name]
+
+
+def _path(position: Position, resource: str) -> str:
+    return f"/projects/{quote(position['project'], safe='')}/{resource}"
 
 
 def _line(text: object) -> str:

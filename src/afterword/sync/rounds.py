@@ -3,20 +3,20 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import filelock
 
 from afterword.context import Context
-from afterword.errors import AfterwordError, Busy, Denied
+from afterword.errors import AfterwordError, Busy
 from afterword.machine import faults
 from afterword.machine.paths import in_data
-from afterword.store import projects, revisions, shares
+from afterword.store import revisions, shares
 from afterword.store.shares import Share
-from afterword.sync import cards, lag, login, receiving, sending
+from afterword.sync import lag, receiving, remote, sending
 from afterword.sync.channel import Channel, Page, Rewound
 from afterword.sync.folder import FolderChannel
-from afterword.sync.remote import Client, ServerChannel
 from afterword.writing import trash
 
 # Called after each page with its size, outside any transaction. It may take its time.
@@ -40,7 +40,12 @@ def turn(patience: float) -> Iterator[None]:
         raise Busy("another process is syncing; try again in a moment") from None
 
 
-def run_all(ctx: Context, pause: Pause, only: Callable[[Share], bool] = bool) -> list[Report]:
+def run_all(
+    ctx: Context,
+    pause: Pause = lambda _: None,
+    only: Callable[[Share], bool] = bool,
+    patience: float = 60,
+) -> list[Report]:
     """Call during a `turn`. A peer that fails does not hold up the others."""
     reports = []
     for share in filter(only, shares.every(ctx.db)):
@@ -48,7 +53,7 @@ def run_all(ctx: Context, pause: Pause, only: Callable[[Share], bool] = bool) ->
             continue
         report = Report(share, Counter(), [])
         try:
-            with open_channel(ctx, share) as channel:
+            with _open_channel(ctx, share, patience) as channel:
                 run(ctx, report, channel, pause)
         except (AfterwordError, OSError) as error:
             report = report._replace(error=faults.describe(error))
@@ -57,16 +62,10 @@ def run_all(ctx: Context, pause: Pause, only: Callable[[Share], bool] = bool) ->
     return reports
 
 
-@contextlib.contextmanager
-def open_channel(ctx: Context, share: Share) -> Iterator[Channel]:
+def _open_channel(ctx: Context, share: Share, patience: float) -> AbstractContextManager[Channel]:
     if share.is_folder:
-        yield FolderChannel(ctx.db, share.peer)
-        return
-    member, project = login.current(), projects.get(ctx.db, share.project)
-    if not (member and project and member.peer == share.peer):
-        raise Denied(f"not logged in; run `afterword login {lag.address(share)}`")
-    with Client(member) as client:
-        yield ServerChannel(client, project.id, cards.card(ctx.db, project))
+        return contextlib.nullcontext(FolderChannel(ctx.db, share.peer))
+    return remote.connect(ctx.db, share, patience)
 
 
 def run(ctx: Context, report: Report, channel: Channel, pause: Pause) -> None:

@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from afterword import __version__
 from afterword.context import Actor, Context
+from afterword.coordination import arbiter
 from afterword.errors import AfterwordError, Invalid, NotFound
 from afterword.memory.records import Json
 from afterword.store import projects
@@ -70,11 +71,21 @@ def append_revisions(call: Call) -> Json:
     return receipt
 
 
+def list_agents(call: Call) -> Json:
+    return arbiter.view(call.ctx)
+
+
+def report_agents(call: Call) -> Json:
+    call.token.require_writer()
+    return arbiter.settle(call.ctx, call.given)
+
+
 Handler = Callable[[Call], Json]
 _TABLE: dict[str, dict[str, Handler]] = {
     "/whoami": {"GET": whoami},
     "/projects": {"GET": list_projects, "POST": join_project},
     "/projects/{project}/revisions": {"GET": read_revisions, "POST": append_revisions},
+    "/projects/{project}/agents": {"GET": list_agents, "POST": report_agents},
     "/{_:path}": {},
 }
 

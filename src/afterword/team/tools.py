@@ -7,17 +7,20 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from afterword.context import Actor, Context
+from afterword.coordination import presence
 from afterword.errors import AfterwordError, Invalid
 from afterword.machine.checkout import normalise_remote
 from afterword.mcp import catalogue, server
+from afterword.mcp.prompts import PROMPTS
 from afterword.mcp.tool import Answer, Tool, call, text
 from afterword.memory.model import Project, derived_id, random_id
 from afterword.memory.records import Json
 from afterword.recall import render
-from afterword.store import projects
+from afterword.store import projects, sessions
 from afterword.store.tokens import Token
 from afterword.sync import cards
 from afterword.team import telemetry
@@ -25,7 +28,8 @@ from afterword.team.access import Access, read_body, refuse
 
 _TOKEN, _SESSION = "afterword.token", "mcp-session-id"
 _PROJECT = text("The repository's git remote URL, or the project's name")
-_TOOLS = {tool.name: tool for tool in catalogue.TOOLS}
+_TOOLS = {tool.name: tool for tool in (*catalogue.TOOLS, *PROMPTS)}
+_BY_CITATION = ("read", "revise", "forget", "link")
 
 
 class Tools:
@@ -35,15 +39,18 @@ class Tools:
         self._access = access
         listed = [
             tool._replace(parameters={**tool.parameters, "project": _PROJECT})
-            for tool in _TOOLS.values()
+            for tool in catalogue.TOOLS
         ]
-        app = server.build(listed, catalogue.INSTRUCTIONS, self._respond)
+        app = server.build(listed, catalogue.INSTRUCTIONS, self._respond, PROMPTS)
         self.transport = StreamableHTTPSessionManager(app, json_response=True, stateless=True)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         telemetry.note(request := Request(scope, receive), route="mcp")
         try:
             scope[_TOKEN] = await run_in_threadpool(self._access.bearer, request)
+            if request.method == "DELETE":
+                await run_in_threadpool(self._end_session, request)
+                return await Response(status_code=204)(scope, receive, send)
             unread: list[Message] = [{"type": "http.request", "body": await read_body(request)}]
         except AfterwordError as error:
             return await refuse(error)(scope, receive, send)
@@ -76,20 +83,33 @@ class Tools:
 
     def _call(self, request: Request, tool: Tool, arguments: dict[str, Any]) -> Answer:
         token: Token = request.scope[_TOKEN]
-        writes = not (tool.read_only or arguments.get("action") == "observe")
+        writes = not (tool.read_only or tool in PROMPTS or arguments.get("action") == "observe")
         if writes:
             token.require_writer()
         wanted = arguments.pop("project", None) or request.query_params.get("project")
         # Always an agent, whatever the token: no tool call writes a rule.
         with self._access.open(token, Actor("agent", token.name), writes=writes) as ctx:
-            card = _card(ctx, wanted)
+            if not (card := _card(wanted) if wanted else _obvious(ctx)):
+                if tool.name in _BY_CITATION or arguments.get("all_projects"):
+                    return call(ctx, tool, arguments)
+                raise Invalid(f"project is required. {_choices(ctx)}")
             if not (project := cards.find(ctx.db, card)):
-                if not writes:
+                if not writes or tool.name in _BY_CITATION:
                     return Answer(f"Nothing is recorded for that project yet. {_choices(ctx)}")
                 with ctx.db.write():
                     project = cards.meet(ctx.db, card)
             actor = ctx.actor._replace(session=_session(request, token, project))
-            return call(ctx.within(project).acting_as(actor), tool, arguments)
+            ctx = ctx.within(project).acting_as(actor)
+            if token.access != "reader":
+                presence.attend(ctx)
+            return call(ctx, tool, arguments)
+
+    def _end_session(self, request: Request) -> None:
+        token: Token = request.scope[_TOKEN]
+        with self._access.open(token, Actor("agent", token.name), writes=False) as ctx:
+            for project in projects.every(ctx.db):
+                if session := sessions.get(ctx.activity, _session(request, token, project)):
+                    presence.leave(ctx, session)
 
 
 def _session(request: Request, token: Token, project: Project) -> str:
@@ -97,12 +117,14 @@ def _session(request: Request, token: Token, project: Project) -> str:
     return derived_id("mcp", token.name, own, project.id)
 
 
-def _card(ctx: Context, wanted: object) -> Json:
-    if not wanted:
-        names = [one.name for one in projects.every(ctx.db)]
-        if len(names) > 1 and "default" not in names:
-            raise Invalid(f"project is required. {_choices(ctx)}")
-        return {"name": names[0] if len(names) == 1 else "default"}
+def _obvious(ctx: Context) -> Json | None:
+    names = [one.name for one in projects.every(ctx.db)]
+    if len(names) > 1 and "default" not in names:
+        return None
+    return {"name": names[0] if len(names) == 1 else "default"}
+
+
+def _card(wanted: object) -> Json:
     if not isinstance(wanted, str):
         raise Invalid("project must be a string: a git remote URL, or a name")
     if re.match(r"\w[\w+]*://.|[\w.-]+@[\w.-]+:.", wanted := wanted.strip()):

@@ -4,7 +4,7 @@ import click
 
 from afterword.cli import options, output
 from afterword.context import Context
-from afterword.coordination import claims, outcomes, overview, presence
+from afterword.coordination import outcomes, overview, presence, remote
 from afterword.memory.times import age, iso
 from afterword.store.sessions import Session
 
@@ -16,12 +16,15 @@ from afterword.store.sessions import Session
 def command(ctx: Context, release: str | None, as_json: bool) -> None:
     """Show live agents, claims, pending handoffs and recent decisions."""
     tenant = presence.visible_tenant(ctx)
-    for one in claims.take_away(ctx, release, tenant) if release else ():
+    for one in remote.take_away(ctx, release, tenant) if release else ():
         output.note(f"Released {one.holder.agent}'s claim on {one.claim.domain}.")
+    problem = remote.refresh(ctx)
+    warnings = [f"other machines' agents may be missing or out of date: {problem}"] * bool(problem)
     seen = overview.gather(ctx, tenant)
     if as_json:
-        output.data(_as_json(ctx, seen))
+        output.data(_as_json(ctx, seen) | {"warnings": warnings})
         return
+    output.warn(*warnings)
     several = len({one.tenant for one in seen.agents}) > 1
     rows = [
         (f"{one.tenant}/" * several + one.agent, one.id[:8], one.branch, age(one.seen), one.task)
@@ -64,7 +67,6 @@ def _as_json(ctx: Context, seen: overview.Overview) -> dict[str, Any]:
         "handoffs": [output.record(ctx, one) for one in seen.handoffs],
         "decisions": [output.record(ctx, one) for one in seen.decisions],
         "next": None,
-        "warnings": [],
     }
 
 
@@ -73,7 +75,7 @@ def _agent(ctx: Context, session: Session) -> dict[str, Any]:
     return {
         **{
             key: getattr(session, key)
-            for key in ("agent", "role", "run", "tenant", "branch", "task")
+            for key in ("agent", "member", "role", "run", "tenant", "branch", "task")
         },
         "session": session.id,
         "project": ctx.project.name,

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 
 import psycopg
-from psycopg_pool import ConnectionPool
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from afterword.errors import Invalid, StoreError
 from afterword.store import schema
@@ -34,6 +34,7 @@ class PostgresCluster:
         except psycopg.Error as error:
             raise explain(error) from error
         logging.getLogger("psycopg").setLevel(logging.ERROR)  # callers report what fails
+        self._url = url
         self._pool = ConnectionPool(
             url,
             configure=prepare,
@@ -86,7 +87,11 @@ class PostgresCluster:
             self._pool.putconn(wire)
 
     def _connection(self, first_statement: str) -> Wire:
-        wire = self._pool.getconn()
+        try:
+            wire = self._pool.getconn(0.5)
+        except PoolTimeout:  # if PostgreSQL is down rather than busy, say so now
+            psycopg.connect(self._url).close()
+            wire = self._pool.getconn()
         try:
             wire.execute(first_statement)
         except psycopg.Error as error:

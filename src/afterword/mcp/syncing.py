@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from afterword.context import Actor, Context, Databases
+from afterword.context import Context
+from afterword.coordination import remote
 from afterword.machine import faults, settings
 from afterword.memory.times import now
-from afterword.store import shares
+from afterword.store import projects, shares
 from afterword.store.shares import Share
 from afterword.sync import lag
 
@@ -21,11 +22,11 @@ class Background:
 
     def __init__(
         self,
-        borrow: Callable[[], AbstractContextManager[Databases]],
+        open_context: Callable[[], AbstractContextManager[Context]],
         give_way: Callable[[], object],
         arrived: Callable[[], object],
     ) -> None:
-        self._borrow, self._give_way, self._arrived = borrow, give_way, arrived
+        self._open, self._give_way, self._arrived = open_context, give_way, arrived
         self._nudged, self._ending = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -46,12 +47,11 @@ class Background:
     def _run(self) -> None:
         began = now()
         while True:
-            last, syncs = self._ending.is_set(), True
+            last, syncs = self._ending.is_set(), False
             self._nudged.clear()
-            with faults.contained("sync"), self._borrow() as databases:
-                syncs = False  # a store that cannot be read is not tried again and again
-                if syncs := bool(shares.every(databases.memories)):
-                    self._round(Context(databases, Actor("agent")), began, last)
+            with faults.contained("sync"), self._open() as ctx:
+                if syncs := bool(shares.every(ctx.db)):
+                    self._round(ctx, began, last)
             if last:
                 return
             if not self._ending.is_set():
@@ -59,6 +59,8 @@ class Background:
             self._ending.wait(_GATHER)
 
     def _round(self, ctx: Context, began: float, last: bool) -> None:
+        from afterword.sync import rounds  # with its HTTP client
+
         def is_due(share: Share) -> bool:
             latest = lag.last_round(ctx, share)
             tried = latest.get("tried", 0)
@@ -66,13 +68,20 @@ class Background:
                 return True
             return not latest.get("error") and lag.waiting(ctx, share, 1) > 0
 
-        if any(map(is_due, shares.every(ctx.db))):
-            from afterword.sync import rounds  # with its HTTP client
-
+        if due := list(filter(is_due, shares.every(ctx.db))):
             with rounds.turn(_GATHER):
                 reports = rounds.run_all(ctx, self._pause, is_due)
             if any(report.counts["stored"] for report in reports):
                 self._arrived()
+        # After the revisions, so that a handoff is known to be taken before its taker has gone.
+        for share in shares.every(ctx.db):
+            project = projects.get(ctx.db, share.project)
+            if project and not lag.last_round(ctx, share).get("error"):
+                there = ctx.within(project)
+                if last and project.id == ctx.project.id:
+                    remote.refresh(there, leaving=ctx.actor.session)
+                elif not last and (share in due or remote.has_news(there)):
+                    remote.refresh(there)
 
     def _pause(self, done: float) -> None:
         if done:
