@@ -205,6 +205,26 @@ def test_review_and_the_rules_that_follow(world, ui):
     assert "Too long left out" in ui.get("/rules").text
 
 
+def test_near_duplicates_follow_the_store(world, ui):
+    def shown():
+        return ui.get("/review").all(r"<h3>.*?>(.*?)<")
+
+    older = world.add("CI uses Python 3.11")
+    assert not shown()
+    newer = world.add("CI uses Python 3.13")
+    assert shown() == ["CI uses Python 3.13", "CI uses Python 3.11"]
+    ui.post("/forget", id=older)
+    assert not shown()
+    ui.post("/restore", id=older)
+    assert shown()
+    ui.post(f"/memories/{newer}/link", target=older)
+    assert not shown()
+    ui.post(f"/memories/{newer}/unlink", target=older)
+    assert shown()
+    world.run("edit", older, "--title", "Deploys happen on weekdays")
+    assert not shown()
+
+
 def test_the_graph_is_a_neighbourhood(world, ui):
     def graph(**query):
         return json.loads(ui.get("/graph/data", **query).source)

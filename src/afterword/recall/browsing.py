@@ -11,7 +11,7 @@ from afterword.recall.search import Hit
 from afterword.store import memories
 from afterword.store.selection import Selection
 
-DEEPEST = 500  # search hits; past that, another word helps more than another page
+DEEPEST = 210  # search hits; past that, another word helps more than another page
 _MOST_JUDGED = 5_000  # for one page of a filter on staleness
 
 

@@ -5,10 +5,12 @@ import re
 from typing import NamedTuple
 
 from afterword.context import Context
+from afterword.machine import faults
 from afterword.memory.model import KNOWLEDGE, Memory
+from afterword.memory.times import HOUR
 from afterword.recall import query, search
 from afterword.recall.search import Hit
-from afterword.store import memories
+from afterword.store import memories, passages, state
 from afterword.store.selection import Selection
 
 DUPLICATE, CONTRADICTION = "says nearly the same", "may be contradicted"
@@ -35,13 +37,33 @@ def replaceable(memory: Memory, hits: list[Hit]) -> list[Likeness]:
 
 def near_duplicates(ctx: Context, among: int = 100) -> list[tuple[Memory, Likeness]]:
     """Pairs, the newer first, where one is of the latest `among` and neither links to the other."""
+    found = _pairs(ctx, among)
+    loaded = memories.get_many(ctx.db, [id for pair in found for id in pair[:2]])
+    active = {id: one for id, one in loaded.items() if one.state == "active"}
     pairs: dict[frozenset[str], tuple[Memory, Likeness]] = {}
-    for memory in memories.recent(ctx.db, Selection(ctx.scope, (KNOWLEDGE,)), among):
-        for likeness in replaceable(memory, neighbours(ctx, memory, 3)):
-            both = frozenset((memory.id, likeness.memory.id))
+    for id, other, verdict, strength in found:
+        if (both := frozenset((id, other))) <= active.keys():
+            memory, likeness = active[id], Likeness(active[other], verdict, strength)
             if not any(link.target in both for link in memory.links + likeness.memory.links):
                 pairs.setdefault(both, (memory, likeness))
     return list(pairs.values())
+
+
+def _pairs(ctx: Context, among: int) -> list[tuple[str, str, str, float]]:
+    """Kept until there is new text, so that each decision in a review need not search anew."""
+    key, encoder = f"alike.{ctx.project.id}", ctx.encoder(search.MODEL_WAIT)
+    newest, behind = passages.newest(ctx.db, KNOWLEDGE), passages.count_unembedded(ctx.db)
+    basis = [among, newest, behind, encoder and ctx.settings.recall_model]
+    known, found = state.get(ctx.activity, key, (None, []))
+    if known != basis:
+        found = [
+            (memory.id, other.id, verdict, strength)
+            for memory in memories.recent(ctx.db, Selection(ctx.scope, (KNOWLEDGE,)), among)
+            for other, verdict, strength in replaceable(memory, neighbours(ctx, memory, 3))
+        ]
+        with faults.contained("activity"):
+            state.put(ctx.activity, key, (basis, found), HOUR)
+    return list(found)
 
 
 def _compare(memory: Memory, hit: Hit) -> Likeness | None:

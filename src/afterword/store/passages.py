@@ -73,6 +73,14 @@ def totals(db: Database, projects: Sequence[str]) -> dict[str, tuple[int, int]]:
     return {project: (n, length) for project, n, length in db.rows(sql, *projects) if n}
 
 
+def newest(db: Database, ring: int) -> int | None:
+    """An id that changes whenever text is added to the ring."""
+    id: int | None = db.value(
+        "SELECT id FROM passages WHERE ring = ? ORDER BY id DESC LIMIT 1", ring
+    )
+    return id
+
+
 def unembedded(db: Database, limit: int) -> list[tuple[int, str, str]]:
     """Id, title and text of passages that have no vector yet, newest first."""
     return db.rows(
