@@ -6,11 +6,15 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from afterword.embedding import calibration
+from afterword.embedding.calibration import Calibration, Vector
 from afterword.embedding.download import ModelFiles
 from afterword.errors import AfterwordError
+from afterword.machine.settings import Settings
 
 PASSAGE_TOKENS = 192
 QUERY_TOKENS = 128
+_CROWD, _OPENING_WEIGHT = 40, 0.6
 
 
 class Encoder:
@@ -27,30 +31,57 @@ class Encoder:
             self._session = onnxruntime.InferenceSession(
                 files.weights, options, providers=["CPUExecutionProvider"]
             )
+            self._tokenizer.no_padding()
+            self._tokenizer.no_truncation()
+            self._inputs = {one.name for one in self._session.get_inputs()}
+            is_default = name == Settings().recall_model
+            self._calibration = Calibration() if is_default else calibration.measure(self._embed)
         except Exception as error:  # neither library has an exception type of its own for this
             raise AfterwordError(
                 f"cannot load the model {name} ({error}); run `afterword doctor --fix`"
             ) from error
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        self._inputs = {one.name for one in self._session.get_inputs()}
+        self.is_multilingual = self._calibration.is_multilingual
 
     def passage(self, title: str, text: str) -> bytes:
-        return self._encode(f"{title}\n{text}", PASSAGE_TOKENS)
+        return self._packed(self._embed(f"{title}\n{text}", PASSAGE_TOKENS))
 
-    def query(self, text: str) -> bytes:
-        return self._encode(text, QUERY_TOKENS)
+    def query(self, text: str, opening: str = "") -> bytes:
+        """A mean over many tokens forgets which came first, so the opening is added again."""
+        vector = self._embed(text)
+        if opening:
+            vector = calibration.unit(vector + _OPENING_WEIGHT * self._embed(opening))
+        return self._packed(vector)
 
-    def similarities(self, query: bytes, vectors: Sequence[bytes]) -> list[float]:
+    def similarities(self, vector: bytes, others: Sequence[bytes]) -> list[float]:
+        if not others:
+            return []
+        cosines: list[float] = self._calibration.scaled(_rows(others) @ _rows([vector])[0]).tolist()
+        return cosines
+
+    def compare(
+        self, query: bytes, vectors: Sequence[bytes], owners: Sequence[str]
+    ) -> list[tuple[float, float]]:
+        """For each vector, its cosine with the query, and its mean cosine with the query's nearest.
+
+        The second is high for a text that is only on the same subject, as many others are. The
+        crowd has one vector from an owner at most, and none is compared with its own owner's.
+        """
         if not vectors:
             return []
-        matrix = np.frombuffer(b"".join(vectors), "<f2").reshape(len(vectors), -1)
-        found: list[float] = np.einsum(
-            "ij,j->i", matrix.astype(np.float32), np.frombuffer(query, "<f2").astype(np.float32)
-        ).tolist()
-        return found
+        matrix, scaled = _rows(vectors), self._calibration.scaled
+        cosines = matrix @ _rows([query])[0]
+        best: dict[str, int] = {}
+        for at in np.argsort(-cosines).tolist():
+            best.setdefault(owners[at], at)
+        crowd, owner = list(best.values())[:_CROWD], np.array([best[one] for one in owners])
+        likeness = scaled(matrix @ matrix[crowd].T) * (owner[:, None] != crowd)
+        crowding = likeness.sum(axis=1) / (len(crowd) + 4)  # two or three are not yet a crowd
+        return list(zip(scaled(cosines).tolist(), crowding.tolist(), strict=True))
 
-    def _encode(self, text: str, limit: int) -> bytes:
+    def _packed(self, vector: Vector) -> bytes:
+        return self._calibration.centred(vector).astype("<f2").tobytes()
+
+    def _embed(self, text: str, limit: int = QUERY_TOKENS) -> Vector:
         # One text a run: a quantized model's output depends on what else is in the batch.
         ids = self._tokenizer.encode(text[: limit * 8]).ids
         tokens = np.array([ids if len(ids) <= limit else [*ids[: limit - 1], ids[-1]]], np.int64)
@@ -60,6 +91,8 @@ class Encoder:
             "token_type_ids": np.zeros_like(tokens),
         }
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        vector = states.mean(axis=0) if states.ndim == 2 else states
-        encoded: bytes = (vector / (np.linalg.norm(vector) or 1)).astype("<f2").tobytes()
-        return encoded
+        return calibration.unit(states.mean(axis=0) if states.ndim == 2 else states)
+
+
+def _rows(vectors: Sequence[bytes]) -> Vector:
+    return np.frombuffer(b"".join(vectors), "<f2").astype(np.float32).reshape(len(vectors), -1)

@@ -1,10 +1,13 @@
-"""Scoring passages against a query. Engines only propose candidates, so scores match on all."""
+"""Scoring passages against a query. Engines only propose candidates, so scores match on all.
 
-import math
-from collections.abc import Sequence
+docs/recall.md has the evidence for each weight.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from afterword.recall.query import Query, telling
+from afterword.recall import conversation, dates, keywords
+from afterword.recall.query import Query
 from afterword.store import passages
 from afterword.store.database import Store
 from afterword.store.passages import Passage
@@ -13,83 +16,118 @@ from afterword.store.selection import Selection
 if TYPE_CHECKING:
     from afterword.embedding.encoder import Encoder
 
-_K1, _B, _HEADING_WEIGHT = 1.2, 0.75, 3
-_PRIOR_PASSAGES = 200  # in a tiny store every word is common; pretend that it is not tiny
-_BY_WORDS, _BY_MEANING = 40, 100
+_BY_WORDS, _BY_MEANING = 30, 80
 _POSTINGS = 3_000
 _FLOOR = 0.2  # a cosine below this, with no word in common, is no hit at all
+_ON_THE_DAY, _AS_TYPED = 0.15, 0.4
+
+Likeness = tuple[float, float]
 
 
 class Match(NamedTuple):
     passage: Passage
     score: float  # for ordering one query's results
-    relevance: float  # comparable between queries and stores, for the gate
+    meaning: float  # the part of the score that is not from keywords
     cosine: float | None
-    keywords: float  # the share of the query's weight that the passage holds
+    crowding: float  # how like it is to the query's other near passages
+    overlap: keywords.Overlap
+
+    def relevance(self, query: Query) -> float:
+        """For the gate: unlike the score, it compares between queries, stores and models."""
+        cover, heading = self.overlap.cover, self.passage.share_of_heading(query.terms)
+        if self.cosine is not None:
+            return self.cosine - 0.25 * self.crowding + 0.25 * cover + 0.15 * heading
+        in_words = 0.5 * (cover + self.overlap.surprise) + 0.6 * heading - 0.04 * query.brevity
+        return max(in_words, 0) * (1 if self.overlap.terms > 1 else 0.5)  # one may be any word
+
+
+class _Asked(NamedTuple):
+    query: Query
+    weights: keywords.Weights
+    encoder: "Encoder | None"
+    vector: bytes | None
+    period: dates.Period | None
 
 
 def rank(
-    db: Store, encoder: "Encoder | None", query: Query, selection: Selection, limit: int
+    db: Store,
+    encoder: "Encoder | None",
+    query: Query,
+    selection: Selection,
+    limit: int,
+    *,
+    in_context: bool = True,
 ) -> list[Match]:
-    """Each memory's best passage, best first."""
+    """Each memory's best passage, best first.
+
+    `in_context` reads the turns of a conversation together with those around them.
+    """
     totals = passages.totals(db, selection.projects)
     if not totals:
         return []
     selection = selection._replace(projects=tuple(totals))
     size, length = map(sum, zip(*totals.values(), strict=True))
-    frequencies = db.frequencies(selection.projects, query.terms)
-    weights = {term: _idf(frequencies[term], size) for term in telling(query, frequencies)}
+    frequencies = db.frequencies(selection.projects, list(query.terms))
+    weights = keywords.weigh(query, frequencies, size, length)
+    can_read = encoder and query.text and (query.is_latin or encoder.is_multilingual)
+    vector = encoder.query(query.text, query.opening) if encoder and can_read else None
+    asked = _Asked(query, weights, encoder, vector, dates.named(query))
 
-    rare = _affordable({term: frequencies[term] for term in weights}, selection)
-    ids = db.matching(selection, rare, max(_BY_WORDS, 2 * limit))
-    vector = encoder.query(query.text) if encoder and query.text and query.is_latin else None
+    rare = _affordable(weights.terms, frequencies, selection)
+    ids = set(db.matching(selection, rare, max(_BY_WORDS, 2 * limit)))
     if vector:
-        ids += db.nearest(selection, vector, max(_BY_MEANING, 2 * limit))
-    candidates = passages.get_many(db, list(set(ids)))
-
-    cosines: dict[int, float] = {}
-    if encoder and vector:
-        embedded = {one.id: one.vector for one in candidates if one.vector}
-        found = encoder.similarities(vector, list(embedded.values()))
-        cosines = dict(zip(embedded, found, strict=True))
-    bm25s = _bm25(candidates, weights, length / size or 1)
-    best, whole = max(bm25s, default=0) or 1, sum(weights.values()) or 1
-    matches = [
-        _match(one, cosines.get(one.id), bm25 / best, min(1, bm25 / whole))
-        for one, bm25 in zip(candidates, bm25s, strict=True)
-        if bm25 or cosines.get(one.id, 0) >= _FLOOR
-    ]
-    matches.sort(key=lambda match: (match.score, match.passage.id))
-    return list({match.passage.memory: match for match in matches}.values())[::-1]
+        ids.update(db.nearest(selection, vector, max(_BY_MEANING, 2 * limit)))
+    matches = _score(asked, passages.get_many(db, list(ids)))
+    matches = [one for one in matches if one.overlap.terms or (one.cosine or 0) >= _FLOOR]
+    if in_context and (around := conversation.around(matches)):
+        found = [match.passage for match in matches]
+        more = passages.get_many(db, list(around - {one.id for one in found}), selection)
+        found += [one for one in more if one.conversation]
+        matches = conversation.reorder(_score(asked, found), query, weights, asked.period)
+    best: dict[str, Match] = {}
+    for match in matches:
+        best.setdefault(match.passage.memory, match)
+    return list(best.values())
 
 
-def _match(passage: Passage, cosine: float | None, share: float, keywords: float) -> Match:
-    meaning = 0.6 * keywords if cosine is None else cosine
-    return Match(passage, 0.8 * meaning + 0.2 * share, meaning + 0.3 * keywords, cosine, keywords)
+def _score(asked: _Asked, candidates: Sequence[Passage]) -> list[Match]:
+    """Best first."""
+    weights, brevity = asked.weights, asked.query.brevity
+    likeness: dict[int, Likeness] = {}
+    if asked.encoder and asked.vector:
+        vectors = {one.id: one.vector for one in candidates if one.vector}
+        owners = [one.memory for one in candidates if one.vector]
+        found = asked.encoder.compare(asked.vector, list(vectors.values()), owners)
+        likeness = dict(zip(vectors, found, strict=True))
+    overlaps = [weights.overlap(one) for one in candidates]
+    best = max((overlap.bm25 for overlap in overlaps), default=0) or 1
+    # Few words are better judged by meaning. Many resemble every text on their subject, so then
+    # more of what a passage has in common with its rivals is taken off.
+    discount, by_words = 0.7 - 0.35 * brevity, 0.25 - 0.13 * brevity
+
+    matches = []
+    for one, overlap in zip(candidates, overlaps, strict=True):
+        if one.id in likeness:
+            cosine, crowding = likeness[one.id]
+            meaning = cosine - discount * crowding
+        else:
+            cosine, crowding = None, 0
+            meaning = 0.5 * overlap.bm25 / max(best, weights.whole)
+        score = meaning + by_words * overlap.bm25 / best + _AS_TYPED * overlap.identifier
+        if asked.period:
+            score += _ON_THE_DAY * asked.period.nearness(one.created)
+        matches.append(Match(one, score, meaning, cosine, crowding, overlap))
+    return sorted(matches, key=lambda match: (-match.score, -match.passage.id))
 
 
-def _idf(frequency: int, size: int) -> float:
-    return math.log(1 + (size + _PRIOR_PASSAGES - frequency + 0.5) / (frequency + 0.5))
-
-
-def _affordable(frequencies: dict[str, int], selection: Selection) -> list[str]:
+def _affordable(
+    terms: Iterable[str], frequencies: Mapping[str, int], selection: Selection
+) -> list[str]:
     """Candidates come from the rarest terms; the common ones only add to their scores."""
     chosen, postings = list[str](), 0
-    for term in sorted(filter(frequencies.get, frequencies), key=frequencies.__getitem__):
+    for term in sorted(filter(frequencies.get, terms), key=frequencies.__getitem__):
         postings += frequencies[term]
         if chosen and postings > _POSTINGS and not selection.is_narrow:
             break
         chosen.append(term)
     return chosen
-
-
-def _bm25(candidates: Sequence[Passage], weights: dict[str, float], average: float) -> list[float]:
-    spaced, scores = [(f" {term} ", weight) for term, weight in weights.items()], []
-    for one in candidates:
-        length = (one.heading.count(" ") + one.terms.count(" ")) / 2
-        damping, score = _K1 * (1 - _B + _B * length / average), 0.0
-        for term, weight in spaced:
-            if times := _HEADING_WEIGHT * one.heading.count(term) + one.terms.count(term):
-                score += weight * times * (_K1 + 1) / (times + damping)
-        scores.append(score)
-    return scores

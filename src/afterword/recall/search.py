@@ -1,19 +1,27 @@
 """Search: the best matches, with ties settled by what is known about each memory."""
 
+import itertools
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from afterword.context import Context
 from afterword.memory.model import KNOWLEDGE, Memory
-from afterword.memory.times import DAY, now
+from afterword.memory.terms import terms
+from afterword.memory.times import DAY, HOUR, now
+from afterword.recall import dates, ranking, standing
 from afterword.recall import query as queries
-from afterword.recall import ranking, standing
 from afterword.recall.query import Query
+from afterword.recall.ranking import Match
 from afterword.store import memories
+from afterword.store.passages import Passage
 from afterword.store.selection import Selection
 
 MODEL_WAIT = 5  # seconds, for a model that is still loading
-_LITERAL_BONUS = 0.3
+_IN_VIEW = 250  # characters
+_LITERAL_BONUS = 0.4
 _CAUTION_PENALTY = 0.08
+_RIVALRY = 0.15  # how far behind a newer memory on the same point may be, and still lead
 
 
 class Hit(NamedTuple):
@@ -27,24 +35,29 @@ class Hit(NamedTuple):
 
 
 def search(ctx: Context, text: str, selection: Selection, limit: int) -> list[Hit]:
-    return judged(ctx, candidates(ctx, queries.parse(text), selection, limit + 3))[:limit]
+    query = queries.parse(text)
+    hits = judged(ctx, candidates(ctx, query, selection, limit + 3))[:limit]
+    return [focused(hit, query) for hit in hits]
 
 
-def candidates(ctx: Context, query: Query, selection: Selection, limit: int) -> list[Hit]:
+def candidates(
+    ctx: Context, query: Query, selection: Selection, limit: int, *, in_context: bool = True
+) -> list[Hit]:
     """The best hits, before anything is asked of the work tree."""
-    matches = ranking.rank(ctx.db, ctx.encoder(MODEL_WAIT), query, selection, limit)
-    matches = sorted(matches, key=lambda match: -match.score)[: limit + 12]
-    loaded = memories.get_many(ctx.db, [match.passage.memory for match in matches])
-    hits = {
-        memory.id: Hit(memory, memory.body[match.passage.start : match.passage.stop], *match[1:])
-        for match in matches
-        if (memory := loaded.get(match.passage.memory))
-    }
+    encoder = ctx.encoder(MODEL_WAIT)
+    matches = ranking.rank(ctx.db, encoder, query, selection, limit, in_context=in_context)
+    # Whichever holds the very text is among those that hold the most of its words.
+    wordiest = sorted(matches, key=lambda match: -match.overlap.bm25)[:8] if query.literal else []
+    kept = {match.passage.memory: match for match in matches[: limit + 4] + wordiest}
+    loaded = memories.get_many(ctx.db, list(kept))
+    hits = {id: _hit(memory, kept[id], query) for id, memory in loaded.items()}
     if query.literal and not any(hit.keywords for hit in hits.values()) and len(query.terms) < 3:
         for memory in memories.containing(ctx.db, selection, query.text, limit):
             hits.setdefault(memory.id, Hit(memory, memory.body))
-    scored = [hit._replace(score=hit.score + _lean(query, hit)) for hit in hits.values()]
-    return sorted(scored, key=_order)[:limit]
+    literal = query.literal
+    scored = [hit._replace(score=hit.score + _lean(literal, hit)) for hit in hits.values()]
+    scored.sort(key=_order)
+    return (scored if dates.named(query) else _newer_first(scored, kept, query))[:limit]
 
 
 def judged(ctx: Context, hits: list[Hit]) -> list[Hit]:
@@ -57,17 +70,75 @@ def judged(ctx: Context, hits: list[Hit]) -> list[Hit]:
     return sorted(found, key=_order)
 
 
-def _lean(query: Query, hit: Hit) -> float:
+def focused(hit: Hit, query: Query) -> Hit:
+    """Its excerpt starts at the sentence that matched, if a snippet would not reach that far."""
+    if len(text := hit.excerpt) <= _IN_VIEW:
+        return hit
+    ends = [0, *(found.end() for found in re.finditer(r"\n+|[.!?;]\s+|。", text)), len(text)]
+    start, stop = max(
+        itertools.pairwise(ends),
+        key=lambda span: len(query.terms.keys() & terms(text[span[0] : span[1]])),
+    )
+    return hit._replace(excerpt=text[start:]) if stop > _IN_VIEW else hit
+
+
+def _hit(memory: Memory, match: Match, query: Query) -> Hit:
+    excerpt = memory.body[match.passage.start : match.passage.stop]
+    return Hit(
+        memory, excerpt, match.score, match.relevance(query), match.cosine, match.overlap.cover
+    )
+
+
+def _newer_first(hits: list[Hit], matches: Mapping[str, Match], query: Query) -> list[Hit]:
+    """Of two memories on one point that answer the query alike, the later word leads."""
+    for first, second in itertools.combinations(range(min(len(hits), 8)), 2):
+        older, newer = hits[first], hits[second]
+        if older.score - newer.score < _RIVALRY and _is_later(newer.memory, older.memory):
+            pair = [matches[id] for id in (older.memory.id, newer.memory.id) if id in matches]
+            if len(pair) == 2 and _are_rivals(pair[0].passage, pair[1].passage, query):
+                hits[first] = newer._replace(score=older.score)
+                hits[second] = older._replace(score=newer.score)
+    return hits
+
+
+def _is_later(memory: Memory, other: Memory) -> bool:
+    # Records imported without dates are all of one moment, in no telling order.
+    margin = HOUR if memory.origin == other.origin == "import" else 0
+    return memory.ring <= other.ring and memory.updated > other.updated + margin
+
+
+def _are_rivals(older: Passage, newer: Passage, query: Query) -> bool:
+    """Their headings agree but for figures or a word, and the query does not favour the older."""
+    if older.conversation or newer.conversation:
+        return False
+    first, second = (set(filter(str.isalpha, one.heading.split())) for one in (older, newer))
+    held = [query.terms.keys() & (one.heading + one.terms).split() for one in (older, newer)]
+    return 2 * len(first & second) >= max(len(first), len(second), 1) and held[0] <= held[1]
+
+
+def _lean(literal: str | None, hit: Hit) -> float:
     """Small enough to settle only near ties, except for holding the very text asked for."""
     memory = hit.memory
-    literal = query.literal and query.literal in queries.fold(f"{memory.title} {hit.excerpt}")
+    holds_it = literal and _holds(queries.fold(f"{memory.title} {hit.excerpt}"), literal)
     return (
-        (_LITERAL_BONUS if literal else 0)
+        (_LITERAL_BONUS if holds_it else 0)
         + (0.015 if memory.ring <= KNOWLEDGE else 0)
         + 0.03 * (memory.importance - 0.5)
         + 0.03 * (standing.confidence(memory) - 1)
         + 0.01 * float(0.5 ** (max(now() - memory.updated, 0) / (30 * DAY)))
     )
+
+
+def _holds(text: str, literal: str) -> bool:
+    """`PAY-12` is not in `PAY-123`, nor `port` in `important`."""
+    at = text.find(literal)
+    while at >= 0:
+        end = at + len(literal)
+        seams = (text[max(at - 1, 0) : at] + literal[0], literal[-1] + text[end : end + 1])
+        if not any(len(seam) == 2 and seam.isascii() and seam.isalnum() for seam in seams):
+            return True
+        at = text.find(literal, at + 1)
+    return False
 
 
 def _order(hit: Hit) -> tuple[float, float]:

@@ -91,6 +91,12 @@ def count(db: Database, selection: Selection) -> int:
     return int(db.value(f"SELECT count(*) FROM memories m WHERE {where}", *parameters))
 
 
+def count_up_to(db: Database, selection: Selection, most: int) -> int:
+    where, parameters = selection.where()
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM memories m WHERE {where} LIMIT ?) counted"
+    return int(db.value(sql, *parameters, most))
+
+
 def count_by(db: Database, selection: Selection, column: str) -> dict[Any, int]:
     assert column in ("project", "ring", "kind", "state", "origin")
     where, parameters = selection.where()

@@ -1,11 +1,12 @@
 """The search index: each active memory's passages, with their terms and vectors. All derived."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from afterword.memory.model import Memory, random_id
 from afterword.store import meta
 from afterword.store.database import Database, Store, marks
+from afterword.store.selection import Selection
 
 
 class Passage(NamedTuple):
@@ -16,6 +17,17 @@ class Passage(NamedTuple):
     heading: str  # terms of the title, tags and files, with a space before and after each
     terms: str  # terms of this part of the body, likewise
     vector: bytes | None
+    created: float
+    conversation: str | None  # the session, if the memory is one of its turns
+
+    @property
+    def length(self) -> int:
+        return (self.heading.count(" ") + self.terms.count(" ")) // 2
+
+    def share_of_heading(self, terms: Collection[str]) -> float:
+        """How much of the heading is among the terms. A heading of one word is little proof."""
+        heading = set(self.heading.split())
+        return len(heading.intersection(terms)) / (len(heading) + 2)
 
 
 def indexed_form(memory: Memory | None) -> object:
@@ -58,11 +70,16 @@ def drop_all(db: Store) -> None:
     meta.put(db, meta.VECTOR_GENERATION, random_id())
 
 
-def get_many(db: Database, ids: Sequence[int]) -> list[Passage]:
+def get_many(db: Database, ids: Sequence[int], among: Selection | None = None) -> list[Passage]:
+    where, parameters = among.where() if among else ("1 = 1", [])
+    # What an agent or a person saved has a session too, but stands alone.
+    is_turn = "m.kind IN ('episode', 'raw') OR (m.kind = 'note' AND m.origin = 'import')"
     rows = db.rows(
-        "SELECT p.id, m.id, p.start, p.stop, p.heading, p.terms, p.vector"
-        f" FROM passages p JOIN memories m ON m.seq = p.memory WHERE p.id IN {marks(ids)}",
+        "SELECT p.id, m.id, p.start, p.stop, p.heading, p.terms, p.vector, m.created,"
+        f" CASE WHEN {is_turn} THEN m.session END FROM passages p CROSS JOIN memories m"
+        f" WHERE m.seq = p.memory AND p.id IN {marks(ids)} AND {where}",
         *ids,
+        *parameters,
     )
     return list(map(Passage._make, rows))
 
