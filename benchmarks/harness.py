@@ -96,6 +96,16 @@ class Home:
         self._servers.append(server := Server([AFTERWORD, *arguments, "mcp"], self, variables))
         return server
 
+    def encoder(self):
+        """This home's model, in the benchmark's own process."""
+        from afterword.embedding import download
+        from afterword.embedding.encoder import Encoder
+        from afterword.machine.settings import Settings
+
+        name = self.env.get("AFTERWORD_RECALL_MODEL", Settings().recall_model)
+        folder = self.data / "models" / name.replace("/", "--")
+        return Encoder(name, download.find(str(folder if folder.exists() else name)))
+
     def faults(self):
         """Hooks hide their faults, and a hook that fails early looks fast."""
         log = self.data / "faults.log"
@@ -133,6 +143,21 @@ class Server:
         """Fire a resident hook as the client would, and return its reply."""
         return self.call("hook", event=event, session_id=session, cwd=self._cwd, **fields)
 
+    def peak_megabytes(self):
+        """Linux only, as is `cpu_milliseconds`."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text(encoding="utf-8")
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+    def cpu_milliseconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
+
+    def settle(self):
+        """Wait until its chores are done."""
+        before = None
+        while before != (before := self.cpu_milliseconds()):
+            time.sleep(1)
+
     def close(self):
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.close()
@@ -162,6 +187,10 @@ def milliseconds(action, *arguments, **options):
 
 def median_and_p95(values):
     return statistics.median(values), statistics.quantiles(values, n=20, method="inclusive")[-1]
+
+
+def percent(outcomes):
+    return f"{100 * statistics.mean(map(bool, outcomes)):.1f}%"
 
 
 def table(header, rows):

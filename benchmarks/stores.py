@@ -6,6 +6,7 @@ Vectors are kept apart, so that a change of schema costs an import but no embedd
 """
 
 import hashlib
+import inspect
 import os
 import random
 import shutil
@@ -18,12 +19,10 @@ from pathlib import Path
 
 from harness import CACHE, Home, read_lines, say
 
-import afterword
-from afterword.embedding import download
-from afterword.embedding.encoder import Encoder
-from afterword.machine.settings import Settings
+from afterword.memory import passages as spans
+from afterword.memory import terms
 from afterword.store import passages
-from afterword.store.sqlite.engine import SQLiteStore
+from afterword.store.sqlite.engine import MIGRATIONS, SQLiteStore
 
 FOLDER = CACHE / "benchmarks"
 _KINDS = ("note", "decision", "lesson", "fix", "dead_end", "procedure")
@@ -77,15 +76,13 @@ def _run_of(words, length, chance):
 
 def _format():
     """Changes with the code that decides what a store holds."""
-    package = Path(afterword.__file__).parent
-    names = ("store/schema", "store/passages", "store/sqlite/engine", "memory/terms")
-    code = b"".join((package / f"{name}.py").read_bytes() for name in names)
-    return hashlib.sha256(code).hexdigest()[:8]
+    code = [*MIGRATIONS, *map(inspect.getsource, (terms, spans, passages.add))]
+    return hashlib.sha256("".join(code).encode()).hexdigest()[:8]
 
 
 def _embed(home):
-    model = Settings().recall_model
-    encoder = Encoder(model, download.find(str(home.data / "models" / model.replace("/", "--"))))
+    encoder = home.encoder()
+    model = encoder.name
     with (
         closing(SQLiteStore(str(home.data / "memories.db"))) as db,
         closing(sqlite3.connect(FOLDER / "vectors.sqlite", timeout=600)) as kept,
