@@ -6,6 +6,10 @@ import sys
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
+        # Such a locale is mostly an accident, under which no accented path or title would work.
+        again = [sys.executable, "-X", "utf8", "-P", "-m", "afterword"]
+        os.execv(sys.executable, [*map(os.fsencode, again), *map(_as_utf8, arguments)])
     if arguments[:1] == ["--project"] and arguments[2:3] in (["hook"], ["statusline"]):
         os.environ["AFTERWORD_PROJECT"], arguments = arguments[1], arguments[2:]
     if any(name.startswith(("KB_", "KERNLE_", "MNEMONICS_")) for name in os.environ):
@@ -22,6 +26,13 @@ def main() -> None:
         from afterword import cli
 
         cli.main()
+
+
+def _as_utf8(argument: str) -> bytes:
+    try:
+        return os.fsencode(argument).decode().encode()
+    except UnicodeDecodeError:  # it really was typed in the locale's encoding
+        return argument.encode("utf-8", "replace")
 
 
 if __name__ == "__main__":

@@ -62,5 +62,8 @@ class Progress(NamedTuple):
             steps = [re.sub(r"^\s*(?:[-*]|\d+[.)])\s+", "", line) for line in block.splitlines()]
         else:
             sentences = re.split(r"(?<=[.!?])\s+|\n", self.stopped)
-            steps = [sentence for sentence in sentences if re.search(_OUTLOOK, sentence)]
+            outlook = (sentence for sentence in sentences if re.search(_OUTLOOK, sentence))
+            steps = [
+                re.sub(r"(?i)^\W{0,4}next(?: steps?)?\W{0,2}[:,]\W{0,3}", "", s) for s in outlook
+            ]
         return [cut(one_line(step), 200) for step in steps if step.strip()][:6]

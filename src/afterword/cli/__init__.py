@@ -46,7 +46,9 @@ class Commands(click.Group):
         for heading, names in GROUPS.items():
             found = [(name, one) for name in names if (one := self.get_command(ctx, name))]
             with formatter.section(heading):
-                formatter.write_dl([(f"{n:<10}", one.get_short_help_str(66)) for n, one in found])
+                formatter.write_dl(
+                    [(f"{n:<10}", one.get_short_help_str(66)) for n, one in found] or [("", "")]
+                )
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -12,7 +12,7 @@ from afterword.errors import Invalid
 from afterword.machine import files, settings
 from afterword.machine.checkout import Checkout
 from afterword.memory.model import Project
-from afterword.memory.text import one_line, printable
+from afterword.memory.text import one_line, printable, storable
 from afterword.store import projects
 from afterword.store.database import Database
 
@@ -74,7 +74,9 @@ def find(db: Database, checkout: Checkout | None, chosen: str | None) -> Identit
     declared = declaration(checkout)
     own = _recognise(db, checkout)
     if own is None:
-        return Identity(Project(UNSTORED, declared.name or _folder_name(checkout)), is_stored=False)
+        taken = projects.named(db, declared.name) if declared.name else None
+        name = declared.name if declared.name and not taken else _folder_name(checkout)
+        return Identity(Project(UNSTORED, name), is_stored=False, wants_to_join=taken)
     known = projects.aliases(db, own.id)
     is_stored = _aliases(checkout) <= known
     named = projects.named(db, declared.name) if declared.name else own
@@ -114,7 +116,7 @@ def _aliases(checkout: Checkout) -> set[str]:
         "repo": checkout.fingerprint(),
         "remote": checkout.remote(),
     }
-    return {f"{kind}:{value}" for kind, value in found.items() if value}
+    return {f"{kind}:{storable(value)}" for kind, value in found.items() if value}
 
 
 def _recognise(db: Database, checkout: Checkout) -> Project | None:

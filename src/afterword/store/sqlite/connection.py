@@ -9,6 +9,7 @@ from typing import Any
 import apsw
 
 from afterword.errors import Busy, Damaged, StoreError
+from afterword.memory.text import storable
 from afterword.store.database import Row
 
 TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "real": "REAL", "blob": "BLOB"}
@@ -45,6 +46,8 @@ class Connection:
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         try:
             return self._connection.execute(sql, parameters).fetchall()
+        except UnicodeEncodeError:  # a file's name that is not UTF-8
+            return self.rows(sql, *(storable(p) if isinstance(p, str) else p for p in parameters))
         except apsw.Error as error:
             raise self._explain(error) from error
 
