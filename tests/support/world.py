@@ -1,5 +1,6 @@
 """A throwaway machine: a home, a checkout, and the installed `afterword` run inside them."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -15,6 +16,7 @@ AFTERWORD = str(BIN / "afterword")
 MODEL = "Xenova/all-MiniLM-L6-v2"
 # All that is taken from the real environment: what pip and the model download need.
 _PASSED_ON = ("HF_HUB_", "HF_ENDPOINT", "PIP_", "UV_", "SSL_CERT_", "REQUESTS_CA", "CURL_CA")
+AGENT = {"CLAUDECODE": "1"}
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 
 
@@ -115,6 +117,17 @@ class World:
     def add(self, *arguments, **options):
         return self.json("add", *arguments, **options)["citation"]
 
+    def load(self, records, **options):
+        """Import many memories at once."""
+        path = self.root / "load.jsonl"
+        path.write_text("".join(json.dumps(one) + "\n" for one in records), encoding="utf-8")
+        self.run("import", path, **options)
+
+    def brief(self, session="next", source="startup", **options):
+        """What the second session-start hook gives the model."""
+        parts = ("session-start", "--part", "brief")
+        return self.hook(*parts, session=session, source=source, **options).context
+
     def hook(self, event, *arguments, session="s1", cwd=None, env=None, **fields):
         """Fire a command hook as the client would."""
         cwd = cwd or self.project
@@ -146,6 +159,14 @@ class World:
         log = self.data / "faults.log"
         lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
         return [json.loads(line) for line in lines]
+
+    def processes(self):
+        """The ids of the running processes that were started in this world."""
+        mark, found = f"AFTERWORD_HOME={self.data}\0".encode(), []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                found += [int(path.parent.name)] if mark in path.read_bytes() else []
+        return found
 
     def stored_bytes(self):
         """Everything in the data directory but the model and the backups."""
