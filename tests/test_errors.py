@@ -1,0 +1,137 @@
+"""The error guard and learned fixes, on the output of real programs."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from afterword.capture.fingerprints import signature
+from support import needs
+
+PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
+CRATE = '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2021"\n[[bin]]\nname = "demo"\n'
+# The program, a file and a command, where @ stands for one of the two mistakes that follow.
+FAILURES = {
+    "python": ("python3", "a.py", "@\n", "python3 $PWD/a.py", "import nothere", "import neither"),
+    "address": ("python3", "a.py", "@\n", "python3 a.py", "{}[object()]", "[].index(object())"),
+    "pytest": (
+        *("python3", "test_a.py", "def test_a():\n    @\n", PYTEST),
+        *("assert 1 == 2", "assert {}['key']"),
+    ),
+    "node": ("node", "a.js", "@\n", "node a.js", "null.length", "require('nothere')"),
+    "npm": ("npm", "package.json", '{"name": "a"}', "npm run @", "build", "deploy"),
+    "gcc": ("gcc", "a.c", "int main() { @; }\n", "gcc $PWD/a.c", "return x", "return 1 +"),
+    "linker": ("gcc", "a.c", "int @(); int main() { @(); }\n", "gcc a.c", "one", "other"),
+    "cargo": (
+        *("cargo", "a.rs", "fn main() { @; }\n"),
+        f"printf '{CRATE}path = \"a.rs\"' > Cargo.toml; cargo check --offline",
+        *("nothere()", 'let _: u8 = "s"'),
+    ),
+    "git": ("git", "a", "", "git init -q; git @", "checkout nothere", "push"),
+    "shell": ("bash", "a.sh", "@\n", "bash $PWD/a.sh", "nothere", "cat /"),
+}
+
+
+@pytest.mark.parametrize("kind", FAILURES)
+def test_a_signature_ignores_where_and_when_but_not_what(kind, tmp_path):
+    program, name, source, command, one, other = FAILURES[kind]
+    path = f"{os.path.dirname(needs.program(program))}:/usr/bin:/bin"
+
+    def fail(folder, mistake, blank_lines):
+        (here := tmp_path / folder).mkdir()
+        (here / name).write_text("\n" * blank_lines + source.replace("@", mistake), "utf-8")
+        env = {"PATH": path, "HOME": str(here), "RUSTUP_HOME": needs.RUSTUP}
+        line = command.replace("@", mistake)
+        done = subprocess.run(
+            ["bash", "-c", line], cwd=here, env=env, capture_output=True, encoding="utf-8"
+        )
+        assert done.returncode
+        return signature(f"Exit code {done.returncode}\n{done.stdout}{done.stderr}", line)
+
+    first = fail("first", one, 0)
+    assert first == fail("second-place", one, 12) != fail("third", other, 0)
+    assert str(tmp_path) not in first
+
+
+def test_times_ids_and_ports_do_not_count_but_status_codes_do():
+    line = "{} ERROR: request {} to 10.0.0.{} failed with HTTP {} after {}ms"
+    one = ("2026-01-01T10:00:01Z", "3f2b8c1e-aaaa-4bbb-8ccc-123456789abc", "7:5432", 503, 120)
+    other = ("2026-03-09T23:59:00Z", "00000000-1111-4222-8333-abcdefabcdef", "9:6000", 503, 7)
+    assert signature(line.format(*one)) == signature(line.format(*other))
+    assert signature(line.format(*one)) != signature(line.format(*one[:3], 404, 120))
+
+
+class Shell:
+    """Reports commands and edits to the hooks, as one session."""
+
+    def __init__(self, world, session="s1"):
+        self.world, self.session = world, session
+
+    def fails(self, command, error, **more):
+        return self._fire("post-tool-use-failure", command, error=f"Exit code 1\n{error}", **more)
+
+    def succeeds(self, command):
+        self._fire("post-tool-use", command)
+
+    def edits(self, name):
+        edit = {"file_path": self.world.write(name, "x")}
+        self.world.hook("post-tool-use", session=self.session, tool_name="Edit", tool_input=edit)
+
+    def _fire(self, event, command, **more):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}}
+        return self.world.hook(event, session=self.session, **call, **more).context
+
+
+MISSING = "ModuleNotFoundError: No module named 'yaml'"
+
+
+def test_the_third_repeat_is_told_at_once_and_recorded_once(world):
+    shell = Shell(world)
+    assert shell.fails("python a.py", MISSING) == shell.fails("python b.py", MISSING) == ""
+    assert shell.fails("python a.py", MISSING, is_interrupt=True) == ""
+    assert shell.fails("python a.py", "KeyError: 'x'") == ""
+    told = shell.fails("python a.py", MISSING)
+    assert told.startswith(f"Recurring error (×3): {MISSING}") and "cause before retrying" in told
+    assert "(×4)" in shell.fails("python a.py", MISSING)
+    assert [one["kind"] for one in world.items("list")] == ["dead_end"]
+    assert Shell(world, "s2").fails("python a.py", MISSING) == ""
+
+
+def test_a_fix_arrives_with_the_first_failure_of_a_later_session(world):
+    shell = Shell(world)
+    shell.fails("python report.py", MISSING)
+    shell.succeeds("ls -la")
+    shell.succeeds("pip install pyyaml")
+    shell.edits("requirements.txt")
+    shell.succeeds("python report.py")
+    assert "Fix for" in world.brief("s2")
+    told = Shell(world, "s2").fails("python other.py", MISSING)
+    assert "worked then" in told and "pip install pyyaml" in told and "requirements.txt" in told
+    assert "ls -la" not in told
+    assert Shell(world, "s2").fails("python other.py", MISSING) == ""
+
+
+def test_a_corrected_command_is_a_fix(world):
+    shell = Shell(world)
+    shell.fails("npm ci", "npm error code ERESOLVE")
+    shell.succeeds("npm ci --legacy-peer-deps")
+    assert "`npm ci --legacy-peer-deps` worked" in world.items("list", "--kind", "fix")[0]["body"]
+
+
+def test_ordinary_work_is_not_worth_a_memory(world):
+    shell = Shell(world)
+    shell.fails("pytest", "FAILED test_a.py::test_total - assert 1 == 2")
+    shell.edits("total.py")
+    shell.succeeds("pytest")
+    shell.fails("pytest -x", "FAILED test_a.py::test_key - KeyError: 'id'")
+    shell.edits("keys.py")
+    shell.succeeds("pytest -x")
+    shell.fails("curl localhost", "curl: (7) Failed to connect")
+    shell.succeeds("curl localhost")
+    shell.fails("git push", "error: failed to push some refs")
+    shell.succeeds("git push || true")
+    shell.succeeds("git status")
+    shell.fails("cat notes.txt", "cat: notes.txt: No such file or directory")
+    shell.succeeds("cat note.txt")
+    assert world.items("list") == []
