@@ -1,10 +1,12 @@
 """The real Claude Code client against a scripted model: what reaches the model, and the store."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.client import text_of, tool
+from support.wiring import wire
 from support.world import eventually
 
 RULE = "Never push to main"
@@ -23,7 +25,7 @@ def injected(request, event):
 
 @pytest.fixture
 def wired(world):
-    world.run("setup", "--yes", "--no-model")
+    wire(world)
     yield world
     assert world.faults() == []
 
@@ -164,8 +166,6 @@ def test_file_notes_recurring_errors_and_learned_fixes_reach_the_model(wired):
 
 
 def test_two_clients_see_each_other_and_one_is_warned_off_a_claim(wired):
-    from concurrent.futures import ThreadPoolExecutor
-
     finished = wired.root / "finished"
     holding = [
         ours("coordinate", action="claim", domain="src/api/**", task="Version the API"),

@@ -1,6 +1,6 @@
 """The command line. Each command is a module of `commands`, imported only when it is used."""
 
-import importlib.util
+import importlib
 import io
 import os
 import sys
@@ -31,13 +31,11 @@ _MODULES = {"import": "import_", "list": "list_"}
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in GROUPS.values() for name in names if self.get_command(ctx, name)]
+        return [name for names in GROUPS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.commands and any(cmd_name in names for names in GROUPS.values()):
             module = f"{__name__}.commands.{_MODULES.get(cmd_name, cmd_name)}"
-            if not importlib.util.find_spec(module):
-                return None
             command = importlib.import_module(module).command
             self.add_command(_also_takes_project(command), cmd_name)
         return self.commands.get(cmd_name)
@@ -46,9 +44,7 @@ class Commands(click.Group):
         for heading, names in GROUPS.items():
             found = [(name, one) for name in names if (one := self.get_command(ctx, name))]
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(f"{n:<10}", one.get_short_help_str(66)) for n, one in found] or [("", "")]
-                )
+                formatter.write_dl([(f"{n:<10}", one.get_short_help_str(66)) for n, one in found])
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
