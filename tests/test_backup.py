@@ -6,6 +6,7 @@ import os
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import apsw
@@ -58,7 +59,7 @@ def fix(world):
     (world.config).mkdir(exist_ok=True)
     (world.config / "settings.json").write_text("not JSON, so that wiring is not tried")
     found = world.items("doctor", "--fix", env=env, code=None)
-    assert {one["status"] for one in found if one["check"] != "wiring"} <= {"ok", "fixed"}
+    assert {one["status"] for one in found if one["check"] != "wiring"} <= {"ok", "note", "fixed"}
     return next(one["message"] for one in found if one["check"] == "store")
 
 
@@ -123,6 +124,23 @@ def test_restore_refuses_what_is_not_a_sound_backup(world):
     assert exported(world) == {"Still here"}
 
 
+@pytest.mark.parametrize("harm", ["header", "page", "deleted"])
+def test_restore_replaces_a_damaged_store(world, harm):
+    fill(world, range(10))
+    path, store = world.json("backup")["path"], world.data / "memories.db"
+    overwrite_pages(store, [1] if harm == "header" else leaves(store, "memories")[0][:1])
+    damaged = store.read_bytes()
+    if harm == "deleted":
+        store.unlink()
+    world.run("backup", "restore", path)
+    assert exported(world) == facts(range(10))
+    kept = [
+        Path(one["path"]) for one in world.items("backup", "list") if one["reason"] == "damaged"
+    ]
+    assert [one.read_bytes() for one in kept] == [damaged] * (harm != "deleted")
+    assert query(store, "PRAGMA journal_mode") == "wal"
+
+
 def test_sessions_take_one_backup_a_day_and_keep_seven(world):
     world.add("Worth keeping")
     folder = world.data / "backups"
@@ -148,8 +166,8 @@ def test_a_backup_is_taken_before_each_migration(world, monkeypatch):
     world.add("From the old format")
     version, store = len(engine.MIGRATIONS), str(world.data / "memories.db")
     monkeypatch.setattr(engine, "MIGRATIONS", (*engine.MIGRATIONS, "DELETE FROM memories"))
-    engine.SQLiteStore(store).close()
-    engine.SQLiteStore(store).close()
+    with ThreadPoolExecutor(4) as openers:
+        list(openers.map(lambda _: engine.SQLiteStore(store).close(), range(4)))
     (taken,) = backups.listed(store)
     assert (taken.reason, query(taken.path, "PRAGMA user_version")) == ("migration", version)
     assert query(taken.path, "SELECT title FROM memories") == "From the old format"
@@ -217,6 +235,8 @@ def test_fix_restores_a_store_that_is_wholly_lost(world, harm):
     if harm == "deleted":
         store.unlink()
         world.add("Fact 10")
+        world.hook("stop")
+        assert "lacks memories that its backups hold" in world.hook("session-start").message
     assert "restored 10 " in fix(world)
     assert exported(world) == facts(range(10 + (harm == "deleted")))
 

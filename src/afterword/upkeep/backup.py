@@ -28,7 +28,7 @@ def listed(ctx: Context) -> list[backups.Backup]:
 def take_if_due(databases: Databases, in_a_hurry: bool = False) -> None:
     """The daily backup. A hook is in a hurry, and leaves a large store to a server."""
     store = databases.name
-    taken = [one.taken for one in backups.listed(store) if one.reason == "daily"]
+    taken = [one.taken for one in backups.current(store) if one.reason == "daily"]
     if any(0 <= now() + 1 - at < DAY for at in taken) or not revisions.exist(databases.memories):
         return
     if in_a_hurry and os.path.getsize(store) > _QUICKLY_COPIED:
@@ -37,6 +37,15 @@ def take_if_due(databases: Databases, in_a_hurry: bool = False) -> None:
     if state.lease(databases.activity, "backup", holder := random_id(), HOUR):
         backups.take(store, "daily")
         state.release(databases.activity, "backup", holder)
+        _require_same_history(store)
+
+
+def _require_same_history(store: str) -> None:
+    """Or the backups of a store that was lost would be rotated out, and nobody told."""
+    from afterword.store.sqlite import examine
+
+    if examine.left_behind(store):
+        raise Damaged(f"{store} lacks memories that its backups hold; run `afterword doctor`")
 
 
 def leftovers(ctx: Context, ids: Collection[str]) -> list[str]:
@@ -65,13 +74,7 @@ def restore(ctx: Context, file: str) -> str:
         with contextlib.closing(SQLiteStore(new)) as db:  # which migrates an older one
             db.rows("PRAGMA journal_mode = WAL")
             meta.start_over(db)
-        with swap.writers_held(store):
-            try:
-                kept = backups.take(store, "restore")
-            except Damaged:
-                kept = swap.set_aside(store)
-            swap.put_in_place(new, store)
-    return kept
+        return swap.overwrite(store, new)
 
 
 @contextlib.contextmanager

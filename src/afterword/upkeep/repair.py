@@ -1,7 +1,6 @@
 """Building a sound store out of a damaged one and its backups."""
 
 import contextlib
-import itertools
 import os
 from typing import NamedTuple
 
@@ -25,15 +24,17 @@ class Outcome(NamedTuple):
 def damage(store: str) -> str | None:
     """What is wrong with the store, if anything."""
     found = examine.damage(store) if os.path.exists(store) else None
-    if not found and (backup := _left_behind(store)):
-        return f"it was emptied or replaced, and lacks what {os.path.basename(backup.path)} holds"
+    if not found and (backup := examine.left_behind(store)):
+        return (
+            f"it lacks what {backup.path} holds; if you meant to start afresh, delete the backups"
+        )
     return found
 
 
 def rebuild(store: str) -> Outcome:
     """What can be read of the store counts first. A backup fills in the tables that have gaps."""
     with workshop() as new, swap.writers_held(store):
-        scratch, left_behind = os.path.dirname(new), _left_behind(store)
+        scratch, left_behind = os.path.dirname(new), examine.left_behind(store)
         kept = swap.set_aside(store)
         with contextlib.closing(SQLiteStore(new)) as db:
             tables = salvage.tables(db)
@@ -52,23 +53,8 @@ def rebuild(store: str) -> Outcome:
     return Outcome(len(present & found), len(present - found), backup, is_complete, nameless, kept)
 
 
-def _since_last_restore(store: str) -> list[backups.Backup]:
-    """Newest first. The person has turned their back on what is older."""
-    recent = itertools.takewhile(lambda one: one.reason != "restore", backups.listed(store))
-    return [one for one in recent if one.reason != "damaged"]
-
-
 def _newest_sound(store: str) -> backups.Backup | None:
-    return next((one for one in _since_last_restore(store) if not examine.damage(one.path)), None)
-
-
-def _left_behind(store: str) -> backups.Backup | None:
-    """A backup of another history. A deleted or emptied store is made anew without any error."""
-    for backup in _since_last_restore(store):
-        first = examine.first_memory(backup.path)
-        if first and examine.lacks(store, first) and not examine.damage(backup.path):
-            return backup
-    return None
+    return next((one for one in backups.current(store) if not examine.damage(one.path)), None)
 
 
 def _forget_again(db: SQLiteStore, ids: set[str]) -> None:

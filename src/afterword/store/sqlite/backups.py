@@ -1,6 +1,7 @@
 """Whole copies of a store, in a folder beside it. Only so many are kept for each reason."""
 
 import contextlib
+import itertools
 import os
 import re
 import time
@@ -39,6 +40,12 @@ def listed(store: str) -> list[Backup]:
                 facts = os.stat(path)
                 found.append(Backup(path, match[1], facts.st_mtime, facts.st_size))
     return found
+
+
+def current(store: str) -> list[Backup]:
+    """The sound ones since the last restore: the person has turned their back on the older."""
+    recent = itertools.takewhile(lambda one: one.reason != "restore", listed(store))
+    return [one for one in recent if one.reason != "damaged"]
 
 
 def files_of(store: str) -> list[str]:

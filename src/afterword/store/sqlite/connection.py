@@ -88,7 +88,7 @@ class Connection:
         self._connection.close(force=True)
 
     def before_migration(self, version: int) -> None:
-        """Called before a file that holds data is migrated."""
+        """Called before a file that holds data is migrated, while no one else can write."""
 
     def _version(self) -> int:
         version: int = self.value("PRAGMA user_version")
@@ -109,11 +109,11 @@ class Connection:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-        if version:
-            self.before_migration(version)
         for number, script in enumerate(self._migrations[version:], version + 1):
             with self.write():
                 if self._version() < number:  # or another process got there first
+                    if version and number == version + 1:
+                        self.before_migration(version)
                     self.rows(f"{script.format(**TYPES)}; PRAGMA user_version = {number}")
 
     def _wait(self, attempts: int) -> bool:

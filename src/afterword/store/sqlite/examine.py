@@ -59,7 +59,16 @@ def is_indexed(db: Database) -> bool:
     return all(db.value(f"SELECT (SELECT {one}) = (SELECT {other})") for one, other in pairs)
 
 
-def first_memory(path: str) -> str | None:
+def left_behind(store: str) -> backups.Backup | None:
+    """A backup of another history. A deleted or emptied store is made anew without any error."""
+    for backup in backups.current(store):
+        first = _first_memory(backup.path)
+        if first and _lacks(store, first) and not damage(backup.path):
+            return backup
+    return None
+
+
+def _first_memory(path: str) -> str | None:
     """The id that the file's history begins with."""
     with contextlib.suppress(apsw.Error), contextlib.closing(backups.reading(path)) as db:
         found: str | None = db.execute("SELECT memory FROM revisions ORDER BY seq LIMIT 1").get
@@ -67,7 +76,7 @@ def first_memory(path: str) -> str | None:
     return None
 
 
-def lacks(path: str, memory: str) -> bool:
+def _lacks(path: str, memory: str) -> bool:
     """Whether the file has never heard of the memory. Even a purge leaves a tombstone."""
     if not os.path.exists(path):
         return True

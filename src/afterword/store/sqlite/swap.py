@@ -10,24 +10,44 @@ from collections.abc import Iterator
 
 import apsw
 
-from afterword.errors import Busy
+from afterword.errors import Busy, Damaged, StoreError
 from afterword.store.sqlite import backups
 from afterword.store.sqlite.connection import connect
+from afterword.store.sqlite.engine import SQLiteStore
 from afterword.store.sqlite.examine import UNREADABLE
 
 
 @contextlib.contextmanager
 def writers_held(store: str) -> Iterator[None]:
     """No write is acknowledged in here. A file too damaged to lock takes none anyway."""
-    with contextlib.closing(connect(store)) as db:
+    with _writer(store) as db:
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-        db.set_busy_timeout(60_000)
-        try:
-            with contextlib.suppress(*UNREADABLE):
-                db.execute("BEGIN IMMEDIATE")
-        except apsw.BusyError:
-            raise Busy(f"another process is holding {store}; try again in a moment") from None
+        with contextlib.suppress(*UNREADABLE):
+            db.execute("BEGIN IMMEDIATE")
         yield
+
+
+def overwrite(store: str, new: str) -> str:
+    """Make the store a copy of `new`. Returns where it has been kept as it was.
+
+    A sound store is overwritten in one transaction, so only a damaged one needs replacing.
+    """
+    if not os.path.exists(store) or not os.path.getsize(store):
+        SQLiteStore(store).close()
+    with (
+        contextlib.suppress(Damaged, *UNREADABLE),
+        contextlib.closing(connect(new)) as source,
+        _writer(store) as db,
+        db.backup("main", source, "main") as pages,
+    ):
+        pages.step(1)  # which takes the write lock, and holds it to the end
+        kept = backups.take(store, "restore")
+        pages.step()
+        return kept
+    with writers_held(store):
+        kept = set_aside(store)
+        put_in_place(new, store)
+    return kept
 
 
 def set_aside(store: str) -> str:
@@ -48,3 +68,17 @@ def put_in_place(new: str, store: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             os.remove(store + suffix)
     os.replace(new, store)
+
+
+@contextlib.contextmanager
+def _writer(store: str) -> Iterator[apsw.Connection]:
+    try:
+        with contextlib.closing(connect(store)) as db:
+            db.set_busy_timeout(60_000)
+            yield db
+    except apsw.BusyError:
+        raise Busy(f"another process is holding {store}; try again in a moment") from None
+    except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError) as error:
+        raise StoreError(
+            f"cannot write {store} ({error}); check its permissions and the free disk space"
+        ) from error
