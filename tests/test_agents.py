@@ -15,7 +15,7 @@ THEIRS = {
         "config.toml": '# Mine\nmodel = "o3"  # the best\n\n[mcp_servers.docs]\ncommand = "docs"\n',
         "hooks.json": '{"hooks": {"SessionStart": [{"hooks": [{"command": "true"}]}]}}',
     },
-    "gemini": {"settings.json": '{\n\t"mcpServers": {"docs": {"command": "docs"}}\n}'},
+    "gemini": {"settings.json": '{\n\t"mcpServers": {"docs": {"command": "docs"}} // Mine\n}'},
     "cursor": {"hooks.json": '{"version": 1, "hooks": {"sessionStart": [{"command": "true"}]}}'},
 }
 
@@ -40,12 +40,21 @@ def test_undo_leaves_the_agents_files_as_they_were(world, client):
     wired = files_in(folder)
     wire(world, "--client", client)
     assert files_in(folder) == wired != before
+    assert all(b"Mine" in wired[name] for name in before if b"Mine" in before[name])
     if client == "codex":
         assert wired["config.toml"].startswith(before["config.toml"])
         servers = tomllib.loads(wired["config.toml"].decode())["mcp_servers"]
         assert set(servers) == {"docs", "afterword"}
     world.run("setup", "--client", client, "--undo")
     assert files_in(folder) == before
+
+
+def test_undo_keeps_a_comment_written_since(world):
+    wire(world, "--client", "gemini")
+    path = world.home / ".gemini" / "settings.json"
+    path.write_text(path.read_text().replace("{", "{ // Try the dark theme", 1))
+    world.run("setup", "--client", "gemini", "--undo")
+    assert path.read_text() == "{ // Try the dark theme\n}\n"
 
 
 def test_the_real_codex_cli_is_reminded_saves_and_is_guarded(knowing):

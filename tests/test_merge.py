@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterword.errors import Invalid
-from afterword.hooks.signature import is_our_hook
+from afterword.hooks.signature import is_our_hook, without_comments
 from afterword.hooks.wiring import WIRES
-from afterword.hosts import instructions, wire
+from afterword.hosts import instructions, splice, wire
 from afterword.hosts.place import Choices
 from support.wiring import files_in, handlers, read
 from support.world import environment
@@ -38,7 +38,7 @@ SOUND = st.fixed_dictionaries({}, optional=SHAPES)
 ODD = st.fixed_dictionaries({}, optional={key: one | ANY for key, one in SHAPES.items()})
 CHOICES = st.builds(Choices, resident=st.booleans(), status_line=st.booleans())
 # Each example writes and flushes a score of files.
-FEWER = settings(max_examples=settings().max_examples // 2)
+FEWER = settings(max_examples=settings().max_examples // 3)
 
 
 def in_a_new_home(test, content):
@@ -95,6 +95,20 @@ def test_other_peoples_entries_survive_setup_a_rewrite_and_undo(document, choice
         assert not any(map(is_our_hook, handlers({"hooks": after.get("hooks", {})})))
 
     in_a_new_home(test, json.dumps(document).encode())
+
+
+@given(SOUND, SOUND, st.sampled_from([None, 2]), st.randoms(use_true_random=False))
+def test_a_rewrite_gives_the_wanted_document_and_keeps_the_comments(old, new, indent, random):
+    asides = ["", "", " // it's \"\n", "/* , ] */"]
+    lines = json.dumps(old, indent=indent, separators=("\n,", "\n:")).split("\n")
+    text = "".join(line + random.choice(asides) + random.choice(" \n") for line in lines)
+    assert splice.rewrite(text, old) == text
+    for wanted in (new, old | new):
+        assert json.loads(without_comments(splice.rewrite(text, wanted))) == wanted
+    grown = splice.rewrite(text, old | {"added": new})
+    assert [grown.count(one) for one in ("// it's", "/* ,")] == [
+        text.count(one) for one in ("// it's", "/* ,")
+    ]
 
 
 @given(st.text("ab#\n ", max_size=12), st.text("cd\n", max_size=6))

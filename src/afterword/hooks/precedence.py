@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any
 
-from afterword.hooks.signature import dig, our_hooks, runs, words_of
+from afterword.hooks.signature import dig, our_hooks, runs, without_comments, words_of
 from afterword.hooks.wiring import SERVER
 from afterword.machine.files import read_text
 from afterword.machine.paths import agent_directory, client_state_file
@@ -48,6 +48,6 @@ def _can_run(entry: Any) -> bool:
 
 def _read(path: str) -> Any:
     try:
-        return json.loads(read_text(path) or "{}")
+        return json.loads(without_comments(read_text(path) or "{}"))
     except (ValueError, OSError):
         return None

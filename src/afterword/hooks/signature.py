@@ -48,6 +48,15 @@ def our_hooks(settings: Any, event: str) -> list[dict[str, Any]]:
     return [handler for group in groups for handler in handlers_in(group) if is_our_hook(handler)]
 
 
+def without_comments(text: str) -> str:
+    """JSON as Gemini CLI and Cursor take it, with spaces in place of its comments."""
+    return re.sub(
+        r'(?s)("(?:[^"\\]++|\\.)*+")|//[^\n]*|/\*.*?\*/',
+        lambda found: found[1] or re.sub(".", " ", found[0]),
+        text,
+    )
+
+
 def dig(value: Any, *keys: str) -> Any:
     """None where the way is not there."""
     for key in keys:

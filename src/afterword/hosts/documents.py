@@ -1,11 +1,12 @@
 """Other programs' files as text that we add to and take from, leaving the rest as it is."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from afterword.errors import Invalid
+from afterword.hooks.signature import without_comments
+from afterword.hosts import splice
 from afterword.machine.files import read_text
 
 # Given a document, and whether our entries belong in it, makes it so.
@@ -21,15 +22,20 @@ class Part(NamedTuple):
     meaning: Callable[[str], object] = str.strip  # falsy for a file that says nothing
 
 
-def structured(path: str, holds: str, merge: Merge, filler: dict[str, Any] | None = None) -> Part:
-    """A part of a JSON or TOML file. One that holds only the `filler` says nothing."""
+def structured(
+    path: str, holds: str, merge: Merge, filler: dict[str, Any] | None = None, lax: bool = False
+) -> Part:
+    """A part of a JSON or TOML file. One that holds only the `filler` says nothing.
+
+    With `lax`, its JSON may have comments.
+    """
 
     def meaning(text: str) -> object:
-        said = _without_empties(parse(path, text))
-        return {} if said == filler else said
+        said = _without_empties(parse(path, text, lax))
+        return _comments(path, text, lax) + ([said] if said and said != filler else [])
 
     def edit(text: str, wired: bool) -> str:
-        document = parse(path, text)
+        document = parse(path, text, lax)
         before = json.dumps(document, sort_keys=True, default=str)
         merge(document, wired)
         if json.dumps(document, sort_keys=True, default=str) == before:
@@ -42,19 +48,19 @@ def structured(path: str, holds: str, merge: Merge, filler: dict[str, Any] | Non
 def read(path: str) -> dict[str, Any]:
     """For a look only: a file that cannot be understood is empty."""
     try:
-        return parse(path, read_text(path) or "")
+        return parse(path, read_text(path) or "", lax=True)
     except Invalid:
         return {}
 
 
-def parse(path: str, text: str) -> dict[str, Any]:
+def parse(path: str, text: str, lax: bool) -> dict[str, Any]:
     language = "TOML" if path.endswith(".toml") else "JSON"
     try:
         if language == "TOML":
             import tomlkit
 
             return tomlkit.parse(text)
-        document = json.loads(text) if text.strip() else {}
+        document = json.loads(without_comments(text) if lax else text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         raise Invalid(f"it is not valid {language} ({error})") from None
     if not isinstance(document, dict):
@@ -67,10 +73,17 @@ def _dump(path: str, document: dict[str, Any], old: str) -> str:
         import tomlkit
 
         return tomlkit.dumps(document)
-    indent = re.search(r'^([ \t]+)"', old, re.MULTILINE)
-    text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
-    # A lone surrogate can only be written as the escape that it was read from.
-    return text.encode("utf-8", "backslashreplace").decode() + "\n"
+    return splice.rewrite(old if old.strip() else "{}\n", document)
+
+
+def _comments(path: str, text: str, lax: bool) -> list[object]:
+    """Enough of them to tell whether the person has written any since."""
+    if path.endswith(".toml"):
+        return [line.partition("#")[2] for line in text.splitlines() if "#" in line]
+    bare = without_comments(text) if lax else text
+    return (
+        [] if bare == text else [one for one, blank in zip(text, bare, strict=True) if one != blank]
+    )
 
 
 def _without_empties(value: Any) -> Any:

@@ -31,6 +31,12 @@ def plan(parts: Sequence[Part], wired: bool) -> list[Change]:
 
 def apply(parts: Sequence[Part], wired: bool) -> list[Change]:
     changes = plan(parts, wired)
+    for path in (change.part.path for change in changes):
+        folder = os.path.dirname(os.path.realpath(path))
+        if os.path.isdir(folder) and not os.access(folder, os.W_OK):
+            raise Invalid(
+                f"{path} was left alone: {folder} is read-only; change that and try again"
+            )
     for change in changes:
         _back_up(change, wired)
         # Read it again: a running client rewrites its files at any time.
@@ -51,7 +57,7 @@ def _change(part: Part, wired: bool) -> Change:
         original = _read(_copy_of(part, "original"))
         if original is not None and part.meaning(_decode(original)) == part.meaning(edited):
             return Change(part, before, original)
-        if not part.meaning(edited):
+        if not part.meaning(edited) and not os.path.islink(part.path):
             return Change(part, before, None)
     return Change(part, before, _encode(edited, like=before or b""))
 

@@ -74,7 +74,7 @@ def _gemini_parts(place: Place, choices: Choices) -> list[Part]:
         merge.server(document, GEMINI.servers_key, entry if wired else None)
         merge.hooks(document, _gemini_hooks(place, choices) if wired else {})
 
-    return [documents.structured(place.hooks_file, "MCP server, hooks", settings)]
+    return [documents.structured(place.hooks_file, "MCP server, hooks", settings, lax=True)]
 
 
 def _cursor_hooks(place: Place, _: Choices) -> Hooks:
@@ -91,7 +91,7 @@ def _cursor_parts(place: Place, choices: Choices) -> list[Part]:
             document.setdefault("version", 1)
         merge.hooks(document, _cursor_hooks(place, choices) if wired else {})
 
-    part = documents.structured(place.hooks_file, "hooks", hooks, filler={"version": 1})
+    part = documents.structured(place.hooks_file, "hooks", hooks, filler={"version": 1}, lax=True)
     # Cursor starts a user's server outside the workspace, and fills this in.
     entry = server(place, choices) | {"env": {"CLAUDE_PROJECT_DIR": "${workspaceFolder}"}}
     return [_server_part(CURSOR, place, entry), part]
@@ -101,7 +101,7 @@ def _server_part(host: Host, place: Place, entry: Json) -> Part:
     def servers(document: Json, wired: bool) -> None:
         merge.server(document, host.servers_key, entry if wired else None)
 
-    return documents.structured(host.server_file(place), "MCP server", servers)
+    return documents.structured(host.server_file(place), "MCP server", servers, lax=True)
 
 
 CODEX = Host(
