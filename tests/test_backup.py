@@ -109,6 +109,35 @@ def test_restore_puts_the_store_back_under_a_running_session(world):
     assert exported(world) == {"Before the backup", "After the backup"}
 
 
+def test_after_a_restore_sync_brings_back_what_it_had(team):
+    world = team.member("ada")
+    world.add("Before the backup")
+    world.run("sync")
+    path = world.json("backup")["path"]
+    world.add("Synced since")
+    world.run("sync")
+    world.run("backup", "restore", path)
+    assert exported(world) == {"Before the backup"}
+    world.run("sync")
+    assert exported(world) == {"Before the backup", "Synced since"}
+
+
+def test_restore_ends_no_pause_or_isolation_and_resumes_no_sync(world):
+    world.add("Private")
+    world.run("sync", "--folder", world.root / "shared")
+    path = world.json("backup")["path"]
+    for command in (
+        ["sync", "--disable", "--folder", world.root / "shared"],
+        ["projects", "isolate"],
+        ["pause"],
+    ):
+        world.run(*command)
+    world.run("backup", "restore", path)
+    assert world.items("projects")[0]["isolated"]
+    assert "paused" in world.hook("session-start").message
+    assert query(world.data / "memories.db", "SELECT count(*) FROM shares") == 0
+
+
 def test_restore_refuses_what_is_not_a_sound_backup(world):
     world.add("Still here")
     sound = Path(world.json("backup")["path"]).read_bytes()

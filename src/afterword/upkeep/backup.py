@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterator
 
 from afterword.context import Context, Databases
-from afterword.errors import Damaged, Invalid, NotFound
+from afterword.errors import Damaged, Invalid, NotFound, StoreError
 from afterword.machine.paths import in_data
 from afterword.memory.model import random_id
 from afterword.memory.times import DAY, HOUR, now
@@ -74,6 +74,9 @@ def restore(ctx: Context, file: str) -> str:
         with contextlib.closing(SQLiteStore(new)) as db:  # which migrates an older one
             db.rows("PRAGMA journal_mode = WAL")
             meta.start_over(db)
+            with contextlib.suppress(StoreError):  # the present store may be past reading
+                if revisions.exist(ctx.db):
+                    swap.keep_privacy(ctx.db, db)
         return swap.overwrite(store, new)
 
 

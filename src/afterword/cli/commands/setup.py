@@ -7,13 +7,14 @@ import click
 from afterword.cli import options, output
 from afterword.context import Context
 from afterword.errors import AfterwordError
+from afterword.mcp import dialects
 from afterword.upkeep import index
 
 if TYPE_CHECKING:
     from afterword.hosts.editing import Change
     from afterword.hosts.place import Choices, Place
 
-_DIALECTS = ("kumbukum", "knowledgebase", "light", "kernle", "mnemonics", "none")
+_DIALECTS = click.Choice((*dialects.NAMES, "none"), case_sensitive=False)
 
 
 @click.command()
@@ -34,7 +35,7 @@ _DIALECTS = ("kumbukum", "knowledgebase", "light", "kernle", "mnemonics", "none"
     type=click.Choice(["resident", "command"]),
     help="Run frequent hooks inside the server, or as commands with keyword recall only.",
 )
-@click.option("--dialect", type=click.Choice(_DIALECTS), help="Serve another tool's tool names.")
+@click.option("--dialect", type=_DIALECTS, help="Serve another tool's tool names.")
 @click.option("--instructions", is_flag=True, help="Add a section to CLAUDE.md or AGENTS.md.")
 @click.option("--no-model", is_flag=True, help="Do not download the embedding model.")
 @options.yes

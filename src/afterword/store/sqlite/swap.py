@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import apsw
 
 from afterword.errors import Busy, Damaged, StoreError
+from afterword.store.database import Database, marks
 from afterword.store.sqlite import backups
 from afterword.store.sqlite.connection import connect
 from afterword.store.sqlite.engine import SQLiteStore
@@ -25,6 +26,17 @@ def writers_held(store: str) -> Iterator[None]:
         with contextlib.suppress(*UNREADABLE):
             db.execute("BEGIN IMMEDIATE")
         yield
+
+
+def keep_privacy(present: Database, new: Database) -> None:
+    """Going back in time must not end a pause or an isolation, or resume a sync that was ended."""
+    with new.write():
+        for table in ("pauses", "shares"):
+            new.run(f"DELETE FROM {table}")
+            for row in present.rows(f"SELECT * FROM {table}"):
+                new.run(f"INSERT INTO {table} VALUES {marks(row)}", *row)
+        isolated = present.rows("SELECT id FROM projects WHERE isolated")
+        new.run_many("UPDATE projects SET isolated = 1 WHERE id = ?", isolated)
 
 
 def overwrite(store: str, new: str) -> str:
