@@ -9,7 +9,9 @@ from afterword.store.sqlite.engine import MIGRATIONS
 from support import interface
 from support.freeze import FROZEN, REMOTE, thaw
 
-each_format = pytest.mark.parametrize("archive", sorted(FROZEN.glob("*.tar.xz")), ids=os.path.basename)
+each_format = pytest.mark.parametrize(
+    "archive", sorted(FROZEN.glob("*.tar.xz")), ids=os.path.basename
+)
 
 
 def records(text):
@@ -18,7 +20,10 @@ def records(text):
 
 def assert_whole(world, kept, fields=None):
     """A later release may add fields."""
-    then, now = records((kept / "export.jsonl").read_text("utf-8")), records(world.run("export").stdout)
+    then, now = (
+        records((kept / "export.jsonl").read_text("utf-8")),
+        records(world.run("export").stdout),
+    )
     assert now.keys() == then.keys()
     for id, record in then.items():
         assert {key: now[id][key] for key in fields or record} == {
@@ -39,7 +44,9 @@ def test_a_frozen_store_opens_whole_and_works(world, archive):
     assert world.json("config", "brief.tokens")["value"] == 2200
     assert world.titles("search", "apart", "--all-projects") == []
     given = world.hook("session-start", source="startup", env={"AFTERWORD_ROLE": "stylist"}).context
-    assert "Never push to main" in given and "Style the form" in given and "Skip review" not in given
+    assert (
+        "Never push to main" in given and "Style the form" in given and "Skip review" not in given
+    )
     failure = {"tool_input": {"command": "make"}, "error": "Error: no compiler"}
     assert "apt install gcc" in world.hook("post-tool-use-failure", session="s2", **failure).context
     assert world.json("add", "Now two hours", "--name", "retry")["outcome"] == "updated"

@@ -31,7 +31,9 @@ def fill(world):
     world.run("config", "brief.tokens", "2200")
     for kind in KINDS:
         attributes = [f"--attr={one}" for one in ATTRIBUTES.get(kind, ())]
-        world.add(f"A {kind} about the café 日本語", "Line one\n\nLine two", "--kind", kind, *attributes)
+        world.add(
+            f"A {kind} about the café 日本語", "Line one\n\nLine two", "--kind", kind, *attributes
+        )
     world.add("Never push to main", "--ring", "0", "--scope", "user")
     world.add("Skip review", "--ring", "1", env=AGENT)
     world.add("Seen on a forum", "--ring", "4", "--confidence", "0.2")

@@ -12,6 +12,7 @@ from afterword.store import memories
 from afterword.store.selection import Selection
 
 DEEPEST = 210  # search hits; past that, another word helps more than another page
+_MOST_SCANNED = 10_000  # for a part of a word, which may be asked at every keystroke
 _MOST_JUDGED = 5_000  # for one page of a filter on staleness
 
 
@@ -69,13 +70,14 @@ def _matching(
     if stale is not None:
         hits = [hit for hit in hits if _is_stale(ctx, hit.memory) == stale]
     following = str(stop) if len(hits) > stop and stop < DEEPEST else None
-    return Results(search.judged(ctx, hits[start:stop]), following)
+    parsed, shown = query.parse(text), search.judged(ctx, hits[start:stop])
+    return Results([search.focused(hit, parsed) for hit in shown], following)
 
 
 def _best(ctx: Context, selection: Selection, text: str, limit: int) -> list[Hit]:
     parsed = query.parse(text)
     if selection.states == ("active",):  # only they are in the index
-        return search.candidates(ctx, parsed, selection, limit)
+        return search.candidates(ctx, parsed, selection, limit, scanned=_MOST_SCANNED)
     return [
         Hit(one, one.body) for one in memories.containing(ctx.db, selection, parsed.text, limit)
     ]

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -41,9 +42,18 @@ def search(ctx: Context, text: str, selection: Selection, limit: int) -> list[Hi
 
 
 def candidates(
-    ctx: Context, query: Query, selection: Selection, limit: int, *, in_context: bool = True
+    ctx: Context,
+    query: Query,
+    selection: Selection,
+    limit: int,
+    *,
+    in_context: bool = True,
+    scanned: int = sys.maxsize,
 ) -> list[Hit]:
-    """The best hits, before anything is asked of the work tree."""
+    """The best hits, before anything is asked of the work tree.
+
+    Text that the index cannot find is looked for in the latest `scanned` memories.
+    """
     encoder = ctx.encoder(MODEL_WAIT)
     matches = ranking.rank(ctx.db, encoder, query, selection, limit, in_context=in_context)
     # Whichever holds the very text is among those that hold the most of its words.
@@ -52,7 +62,7 @@ def candidates(
     loaded = memories.get_many(ctx.db, list(kept))
     hits = {id: _hit(memory, kept[id], query) for id, memory in loaded.items()}
     if query.literal and not any(hit.keywords for hit in hits.values()) and len(query.terms) < 3:
-        for memory in memories.containing(ctx.db, selection, query.text, limit):
+        for memory in memories.containing(ctx.db, selection, query.text, limit, scanned):
             hits.setdefault(memory.id, Hit(memory, memory.body))
     literal = query.literal
     scored = [hit._replace(score=hit.score + _lean(literal, hit)) for hit in hits.values()]

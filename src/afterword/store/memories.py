@@ -1,6 +1,7 @@
 """The current state of each memory: the snapshot of its winning revision, laid out for queries."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -64,9 +65,7 @@ def recent(
             parameters += [before[0], seq]
         sql = f"SELECT m.updated, m.seq, m.id FROM memories m WHERE {where} {_NEWEST_FIRST} LIMIT ?"
         found += db.rows(sql, *parameters, limit)
-    ids = [id for _, _, id in sorted(found, reverse=True)[:limit]]
-    loaded = get_many(db, ids)
-    return [loaded[id] for id in ids if id in loaded]
+    return _newest_of(db, found, limit)
 
 
 def of_kind(db: Database, project: str, ring: int, kind: str, limit: int, by: str) -> list[Memory]:
@@ -112,30 +111,36 @@ def count_by_day(db: Database, selection: Selection) -> dict[int, int]:
     return dict(db.rows(sql, *parameters))
 
 
-def containing(db: Database, selection: Selection, text: str, limit: int) -> list[Memory]:
-    """A scan, for text that has no terms to look up."""
-    where, parameters = selection.where()
-    pattern = _holding(text.lower())
-    holds = "lower(m.title || ' ' || m.body) LIKE ? ESCAPE '!'"
-    return _find(db, f"{where} AND {holds} {_NEWEST_FIRST} LIMIT ?", *parameters, pattern, limit)
+def containing(
+    db: Database, selection: Selection, text: str, limit: int, among: int = sys.maxsize
+) -> list[Memory]:
+    """A scan of each project's latest `among`, for text that has no terms to look up."""
+    holds, pattern = "lower(m.title || ' ' || m.body) LIKE ? ESCAPE '!'", _holding(text.lower())
+    found = []
+    for project in selection.projects:  # one at a time, so that each walk stops when it has enough
+        where, parameters = selection._replace(projects=(project,)).where()
+        latest = f"SELECT * FROM memories m WHERE {where} {_NEWEST_FIRST} LIMIT ?"
+        sql = f"SELECT m.updated, m.seq, m.id FROM ({latest}) m WHERE {holds} LIMIT ?"
+        found += db.rows(sql, *parameters, among, pattern, limit)
+    return _newest_of(db, found, limit)
 
 
 def tagged(db: Database, project: str, tag: str, limit: int) -> list[Memory]:
     """Newest first. Starts from the tag, which is quick when few have it."""
     ids = "SELECT memory FROM tags WHERE project = ? AND tag = ?"
-    return _find(db, f"m.id IN ({ids}) {_NEWEST_FIRST} LIMIT ?", project, tag, limit)
+    return _find(db, f"m.seq IN ({ids}) {_NEWEST_FIRST} LIMIT ?", project, tag, limit)
 
 
 def anchored_to(db: Database, project: str, paths: Sequence[str]) -> list[Memory]:
     ids = f"SELECT memory FROM anchors WHERE path IN {marks(paths)}"
     found = _find(
-        db, f"m.id IN ({ids}) ORDER BY m.importance DESC, m.updated DESC LIMIT 200", *paths
+        db, f"m.seq IN ({ids}) ORDER BY m.importance DESC, m.updated DESC LIMIT 200", *paths
     )
     return [one for one in found if one.project == project and one.state == "active"]
 
 
 def anchored_paths(db: Database, project: str) -> list[str]:
-    owned = "SELECT 1 FROM memories m WHERE m.id = memory AND m.project = ? AND m.state = 'active'"
+    owned = "SELECT 1 FROM memories m WHERE m.seq = memory AND m.project = ? AND m.state = 'active'"
     sql = f"SELECT DISTINCT path FROM anchors WHERE EXISTS ({owned}) LIMIT 2000"
     return [path for (path,) in db.rows(sql, project)]
 
@@ -167,12 +172,14 @@ def tag_counts(db: Database, projects: Sequence[str]) -> dict[str, int]:
 
 
 def sharing_a_name(db: Database, projects: Sequence[str]) -> list[list[Memory]]:
-    sql = (
-        "SELECT project, name FROM memories WHERE name IS NOT NULL AND state = 'active'"
-        f" AND project IN {marks(projects)} GROUP BY project, name HAVING count(*) > 1"
+    # Asking about project or state here would have SQLite read every row, not the index of names.
+    twice = db.rows(
+        "SELECT project, name FROM memories WHERE name IS NOT NULL"
+        " GROUP BY name, project HAVING count(*) > 1"
     )
-    groups = (named(db, project, name) for project, name in db.rows(sql, *projects))
-    return [[memory for memory in group if memory.state == "active"] for group in groups]
+    groups = (named(db, project, name) for project, name in twice if project in projects)
+    active = ([memory for memory in group if memory.state == "active"] for group in groups)
+    return [group for group in active if len(group) > 1]
 
 
 def put(db: Store, before: Memory | None, memory: Memory) -> None:
@@ -183,8 +190,8 @@ def put(db: Store, before: Memory | None, memory: Memory) -> None:
     ]
     seq = db.value(_UPSERT, *row, digest(memory))
     if before:
-        _drop_details(db, before)
-    _add_details(db, memory)
+        _drop_details(db, seq, before)
+    _add_details(db, seq, memory)
     if passages.indexed_form(before) != passages.indexed_form(memory):
         if before:
             passages.drop(db, seq)
@@ -192,8 +199,9 @@ def put(db: Store, before: Memory | None, memory: Memory) -> None:
 
 
 def delete(db: Store, memory: Memory) -> None:
-    _drop_details(db, memory)
-    passages.drop(db, db.value("DELETE FROM memories WHERE id = ? RETURNING seq", memory.id))
+    seq = db.value("DELETE FROM memories WHERE id = ? RETURNING seq", memory.id)
+    _drop_details(db, seq, memory)
+    passages.drop(db, seq)
 
 
 def rebuild_indexes(db: Store) -> int:
@@ -203,31 +211,37 @@ def rebuild_indexes(db: Store) -> int:
     passages.drop_all(db)
     for seq, id in (rows := db.rows("SELECT seq, id FROM memories ORDER BY seq")):
         for memory in _find(db, "m.id = ?", id):
-            _add_details(db, memory)
+            _add_details(db, seq, memory)
             passages.add(db, seq, memory)
     return len(rows)
+
+
+def _newest_of(db: Database, found: list[Row], limit: int) -> list[Memory]:
+    """Each row has `updated`, `seq` and the id."""
+    ids = [id for _, _, id in sorted(found, reverse=True)[:limit]]
+    loaded = get_many(db, ids)
+    return [loaded[id] for id in ids if id in loaded]
 
 
 def _holding(text: str) -> str:
     return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
 
 
-def _add_details(db: Database, memory: Memory) -> None:
-    id = memory.id
-    db.run_many("INSERT INTO links VALUES (?, ?, ?)", [(id, *link) for link in memory.links])
-    db.run_many("INSERT INTO anchors VALUES (?, ?)", {(one.path, id) for one in memory.anchors})
+def _add_details(db: Database, seq: int, memory: Memory) -> None:
+    """Tags and anchors go by `seq`, which every index of memories holds: a filter reads no rows."""
+    db.run_many("INSERT INTO links VALUES (?, ?, ?)", [(memory.id, *link) for link in memory.links])
+    db.run_many("INSERT INTO anchors VALUES (?, ?)", {(one.path, seq) for one in memory.anchors})
     # Only active memories count towards a project's tags, but a filter finds the others too.
     counted = memory.project if memory.state == "active" else "-"
-    db.run_many("INSERT INTO tags VALUES (?, ?, ?)", [(tag, id, counted) for tag in memory.tags])
+    db.run_many("INSERT INTO tags VALUES (?, ?, ?)", [(tag, seq, counted) for tag in memory.tags])
 
 
-def _drop_details(db: Database, memory: Memory) -> None:
-    id = memory.id
-    db.run("DELETE FROM links WHERE source = ?", id)
+def _drop_details(db: Database, seq: int, memory: Memory) -> None:
+    db.run("DELETE FROM links WHERE source = ?", memory.id)
     db.run_many(
-        "DELETE FROM anchors WHERE path = ? AND memory = ?", [(a.path, id) for a in memory.anchors]
+        "DELETE FROM anchors WHERE path = ? AND memory = ?", [(a.path, seq) for a in memory.anchors]
     )
-    db.run_many("DELETE FROM tags WHERE tag = ? AND memory = ?", [(t, id) for t in memory.tags])
+    db.run_many("DELETE FROM tags WHERE tag = ? AND memory = ?", [(t, seq) for t in memory.tags])
 
 
 def _find(db: Database, condition: str, *parameters: Any) -> list[Memory]:

@@ -49,7 +49,7 @@ MEMORIES = (
     CREATE INDEX memories_session ON memories (session, project, seq) WHERE session IS NOT NULL;
 
     CREATE TABLE tags (
-        tag TEXT NOT NULL, memory TEXT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (tag, memory)
+        tag TEXT NOT NULL, memory BIGINT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (tag, memory)
     );
     CREATE INDEX tags_project ON tags (project, tag);
     CREATE TABLE links (
@@ -57,7 +57,7 @@ MEMORIES = (
         PRIMARY KEY (source, relation, target)
     );
     CREATE INDEX links_target ON links (target);
-    CREATE TABLE anchors (path TEXT NOT NULL, memory TEXT NOT NULL, PRIMARY KEY (path, memory));
+    CREATE TABLE anchors (path TEXT NOT NULL, memory BIGINT NOT NULL, PRIMARY KEY (path, memory));
 
     CREATE TABLE passages (
         id {serial}, memory BIGINT NOT NULL, project TEXT NOT NULL, ring INTEGER NOT NULL,

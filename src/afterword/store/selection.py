@@ -38,12 +38,12 @@ class Selection(NamedTuple):
         for clause, value in (
             ("m.updated >= ?", self.since),
             ("m.session = ?", self.session),
-            ("m.id IN (SELECT memory FROM anchors WHERE path = ?)", self.path),
-            *(("m.id IN (SELECT memory FROM tags WHERE tag = ?)", tag) for tag in self.tags),
+            ("m.seq IN (SELECT memory FROM anchors WHERE path = ?)", self.path),
+            *(("m.seq IN (SELECT memory FROM tags WHERE tag = ?)", tag) for tag in self.tags),
         ):
             if value is not None:
                 clauses.append(clause)
                 parameters.append(value)
         if self.anchored:
-            clauses.append("m.id IN (SELECT memory FROM anchors)")
+            clauses.append("m.seq IN (SELECT memory FROM anchors)")
         return " AND ".join(clauses), parameters
