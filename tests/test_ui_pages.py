@@ -312,6 +312,16 @@ def test_the_prompts_of_an_isolated_project_stay_in_it(world, ui):
     assert "do vault payment" in ui.get("/sessions", session="vault", project="vault").text
 
 
+def test_a_claim_on_another_machine_is_shown_and_released(team):
+    here, agent = team.member("laptop"), team.agent("cloud")
+    agent.call("coordinate", action="claim", domain="src/pay/")
+    with Ui(here) as ui:
+        page = ui.get("/sessions")
+        assert "src/pay/** cloud/executor-1" in page.text and "keeps its timeline" in page.text
+        ui.post("/release", domain=page.field("domain"), tenant=page.field("tenant"))
+    assert "Claims: none" in agent.call("coordinate", action="observe")
+
+
 def test_health_counts_and_charts(world):
     ages = (400, 10, 10, 0)
     load(

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from afterword.coordination import claims, overview, presence
+from afterword.coordination import overview, presence, remote
 from afterword.upkeep import timeline
 from afterword.web.visit import Visit
 
@@ -14,14 +14,16 @@ def show(visit: Visit) -> Response:
     if wanted := visit.query.get("session"):
         chosen = timeline.find(visit.ctx, wanted)
         visit.follow(chosen.session.project)
-    ctx, latest = visit.ctx, timeline.latest(visit.ctx)
-    chosen = chosen or next(iter(latest), None)
+    ctx, unreachable = visit.ctx, remote.refresh(visit.ctx)
+    latest = timeline.latest(ctx)
+    chosen = chosen or min(latest, key=lambda one: bool(one.session.machine), default=None)
     limit = _ALL_MOMENTS if visit.query.get("history") == "all" else _MOMENTS
     moments, has_earlier = timeline.moments(ctx, chosen.session, limit) if chosen else ([], False)
     return visit.render(
         "sessions.html",
         overview=overview.gather(ctx, presence.visible_tenant(ctx)),
         checkpoints=timeline.checkpoints(ctx, 3),
+        unreachable=unreachable,
         latest=latest,
         chosen=chosen,
         moments=moments,
@@ -31,7 +33,7 @@ def show(visit: Visit) -> Response:
 
 def release(visit: Visit) -> Response:
     domain, tenant = visit.form.get("domain", ""), visit.form.get("tenant")
-    ended = claims.take_away(visit.ctx, domain, tenant)[0]
+    ended = remote.take_away(visit.ctx, domain, tenant)[0]
     text = f"Released {ended.holder.agent}'s claim on {ended.claim.domain}"
     return visit.done(visit.back(visit.url("/sessions")), text)
 
