@@ -8,7 +8,8 @@ def main() -> None:
     arguments = sys.argv[1:]
     if os.name == "posix" and sys.getfilesystemencoding() != "utf-8":
         # Such a locale is mostly an accident, under which no accented path or title would work.
-        again = [sys.executable, "-X", "utf8", "-P", "-m", "afterword"]
+        as_started = sys.orig_argv[1 : len(sys.orig_argv) - len(arguments)]  # setup wires this path
+        again = [sys.executable, "-X", "utf8", *as_started]
         os.execv(sys.executable, [*map(os.fsencode, again), *map(_as_utf8, arguments)])
     if arguments[:1] == ["--project"] and arguments[2:3] in (["hook"], ["statusline"]):
         os.environ["AFTERWORD_PROJECT"], arguments = arguments[1], arguments[2:]
