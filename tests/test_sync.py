@@ -1,10 +1,11 @@
 """Machines that share a project through a server."""
 
 import json
+import re
 import stat
 
 from support.postgres import free_port
-from support.team import Team, TeamServer
+from support.team import Team, TeamServer, store_of
 from support.world import eventually
 
 
@@ -60,6 +61,10 @@ def test_login_keeps_the_token_private_and_only_a_person_chooses(team):
     ana.run("logout")
     assert token.encode() not in ana.stored_bytes()
     assert "afterword login" in ana.refused("sync")
+    assert "Sync" not in ana.hook("session-start").message
+    with store_of(ana.data) as databases:
+        databases.activity.run("UPDATE state SET value = json_replace(value, '$.failing', 0)")
+    assert "Sync has been failing for over a day" in ana.hook("session-start").message
 
 
 def test_an_isolated_or_disabled_project_is_not_synced(team):
@@ -87,11 +92,13 @@ def test_concurrent_edits_converge_and_review_shows_the_loser(team):
     assert item["topic"] == "conflict"
     assert lost in item["detail"]
     assert lost in ben.run("review").stdout
+    assert ben.run("history", cited).stdout.count("-On Mondays") == 2
     with team.browser("cy") as browser:
-        assert f"<ins>{lost}</ins>" in browser.get("/review").text
-
-    ben.run("edit", cited, "--confirm")
-    sync(ben, ana)
+        page = browser.get("/review").text
+        assert f"<ins>{lost}</ins>" in page
+        action, form = re.search(r'(?s)action="([^"]*/confirm[^"]*)">(.*?)</form>', page).groups()
+        browser.post(action, data=dict(re.findall(r'name="(\w+)" value="([^"]*)"', form)))
+    sync(ana)
     assert not ana.items("review")
 
 
@@ -156,6 +163,7 @@ def test_a_reader_receives_but_sends_nothing(team):
     guest.add("My own note")
     sync(guest, ana)
     assert len(guest.titles("list")) == 2
+    assert guest.json("status")["sync"][0]["waiting"] == 0
     assert ana.titles("list") == ["Staging is rebuilt nightly"]
 
 
@@ -183,7 +191,7 @@ def test_offline_work_catches_up_even_with_a_server_restored_from_a_backup(world
         (lag,) = ana.json("status")["sync"]
         assert lag["waiting"] == 1
         assert "cannot reach" in lag["error"]
-        assert "1 change waiting" in ana.run("status").stdout
+        assert "1 change waiting; cannot reach" in ana.run("doctor", code=None).stdout
 
         server.start()
         sync(ana, ben)

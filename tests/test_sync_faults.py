@@ -21,6 +21,7 @@ from afterword.sync.channel import Unreachable
 from afterword.sync.folder import FolderChannel
 from afterword.sync.login import Login
 from afterword.sync.remote import Client, ServerChannel
+from afterword.upkeep import review
 from afterword.writing import revise, trash
 from afterword.writing.draft import Draft
 from afterword.writing.save import save
@@ -144,6 +145,16 @@ def test_three_replicas_converge_and_lose_no_revision(team, tmp_path, monkeypatc
         kept = {id for *_, history, _ in first.values() for id, _ in history}
         assert kept == {id for id, memory in acknowledged.items() if memory not in purged}
         assert any(lost for *_, lost in first.values()), "no edits collided"
+
+        ctx = replica.ctx
+        for item in {one.memory.id: one for one in review.conflicts(ctx)}.values():
+            if item.memory.state == "active":
+                revise.revise(ctx, item.memory.id, Draft())
+            else:
+                trash.forget(ctx, item.memory.id)
+        for each in reversed(replicas):
+            each.sync(replicas[each])
+            assert not list(review.conflicts(each.ctx))
 
 
 def test_a_reader_is_not_overtaken_by_a_transaction_that_commits_late(database):

@@ -51,6 +51,9 @@ def test_it_carries_user_scope_and_checkpoints_but_no_isolated_project(machines,
     for machine in (desktop, laptop):
         machine.run("sync")
     assert b"append-only" not in b"".join([*files(folder).values(), laptop.stored_bytes()])
+    laptop.run("projects", "isolate", "--off", cwd=client)
+    laptop.run("sync")
+    assert b"merger" in b"".join(files(folder).values())
 
 
 def test_a_half_copied_file_waits_for_the_next_run(machines, tmp_path):

@@ -15,6 +15,16 @@ def difference(before: Memory | None, after: Memory | None) -> list[str]:
     return [line for line in list(lines)[2:] if not line.startswith("@@")]
 
 
+def steps(history: Sequence[Revision]) -> list[tuple[Revision, Memory | None]]:
+    """Each revision with what its writer saw, which for a concurrent one is not the last."""
+    snapshots = {one.id: one.snapshot for one in history}
+    earlier = [None, *snapshots.values()]
+    return [
+        (one, snapshots.get(one.parent or "", previous))
+        for one, previous in zip(history, earlier, strict=False)
+    ]
+
+
 def overruled(history: Sequence[Revision]) -> list[Revision]:
     """Changes that lost to one made at the same time elsewhere, until the winner is confirmed.
 
@@ -30,6 +40,13 @@ def overruled(history: Sequence[Revision]) -> list[Revision]:
         if one.action != "confirm" and one.id[:8] not in settled
         if difference(history[-1].snapshot, one.snapshot)
     ]
+
+
+def unsettled(history: Sequence[Revision]) -> list[Revision]:
+    """The overruled changes, but for those to a memory that has been retired since."""
+    last = history[-1]
+    is_active = last.snapshot and last.snapshot.state == "active"
+    return [one for one in overruled(history) if is_active or one.clock == last.clock]
 
 
 def settlement(history: Sequence[Revision]) -> str | None:

@@ -20,7 +20,10 @@ def address(share: Share) -> str:
 def note(ctx: Context, share: Share, error: str | None, warnings: Sequence[str]) -> None:
     """An outage is no fault, so it is kept here for `status` rather than in the fault log."""
     last = last_round(ctx, share)
-    outcome = {"tried": now(), "synced": last.get("synced") if error else now(), "error": error}
+    outcome: dict[str, Any] = {"tried": now(), "synced": now()}
+    if error:
+        since = last.get("failing", now())
+        outcome |= {"synced": last.get("synced"), "error": error, "failing": since}
     state.put(ctx.activity, _key(share), outcome, None)
     if warnings:
         state.put(ctx.activity, f"{_key(share)}.warning", warnings[-1], DAY)
@@ -32,21 +35,13 @@ def last_round(ctx: Context, share: Share) -> dict[str, Any]:
 
 def gather(ctx: Context) -> list[dict[str, Any]]:
     """One entry for each peer of this project."""
-    found = []
-    for share in shares.every(ctx.db):
-        if share.project in (ctx.project.id, EVERY_PROJECT) and not ctx.project.isolated:
-            last = last_round(ctx, share)
-            entry = {
-                "peer": address(share),
-                "sessions": share.sessions,
-                "trust_rules": share.trust_rules,
-                "waiting": waiting(ctx, share, _MOST_COUNTED),
-                "synced": last.get("synced") and iso(last["synced"]),
-                "error": last.get("error"),
-                "warning": state.get(ctx.activity, f"{_key(share)}.warning"),
-            }
-            found.append(entry)
-    return found
+    return [_entry(ctx, share, last_round(ctx, share)) for share in _shares_here(ctx)]
+
+
+def stuck(ctx: Context) -> list[str]:
+    """What has failed for a day, which is no longer just an outage."""
+    lasts = [last_round(ctx, share) for share in _shares_here(ctx)]
+    return [one["error"] for one in lasts if one.get("error") and now() - one["failing"] > DAY]
 
 
 def describe(entry: dict[str, Any]) -> str:
@@ -59,16 +54,30 @@ def describe(entry: dict[str, Any]) -> str:
 def waiting(ctx: Context, share: Share, enough: int) -> int:
     """Revisions still to send, counted until there are `enough`."""
     member = None if share.is_folder else login.current()
-    with_rules = share.is_folder or (member is not None and member.access == "operator")
-    found, more = 0, True
+    access = member and member.access
+    found, more = 0, access != "reader"
     while more and found < enough:
-        batch = sending.next_batch(ctx.db, share, with_rules)
-        found, more, share = (
-            found + len(batch.parcels),
-            batch.more,
-            share._replace(sent=batch.through),
-        )
+        batch = sending.next_batch(ctx.db, share, share.is_folder or access == "operator")
+        found += len(batch.parcels)
+        more, share = batch.more, share._replace(sent=batch.through)
     return found
+
+
+def _entry(ctx: Context, share: Share, last: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "peer": address(share),
+        "sessions": share.sessions,
+        "trust_rules": share.trust_rules,
+        "waiting": waiting(ctx, share, _MOST_COUNTED),
+        "synced": last.get("synced") and iso(last["synced"]),
+        "error": last.get("error"),
+        "warning": state.get(ctx.activity, f"{_key(share)}.warning"),
+    }
+
+
+def _shares_here(ctx: Context) -> list[Share]:
+    wanted = () if ctx.project.isolated else (ctx.project.id, EVERY_PROJECT)
+    return [one for one in shares.every(ctx.db) if one.project in wanted]
 
 
 def _key(share: Share) -> str:

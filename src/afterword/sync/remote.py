@@ -53,16 +53,23 @@ class Client:
     def __init__(self, member: Login, patience: float) -> None:
         self.login, self._patience = member, patience
         url = urlsplit(member.url)
-        self._http = httpx2.Client(
-            base_url=f"{member.url}/api/v1",
-            headers={
-                "Authorization": f"Bearer {member.token}",
-                "User-Agent": f"afterword/{__version__}",
-                "Content-Type": "application/json",
-            },
-            timeout=httpx2.Timeout(patience, connect=min(patience, 5)),
-            trust_env=not is_loopback(url.hostname or ""),
-        )
+        is_tls = url.scheme == "https"
+        by_proxy = is_tls and not is_loopback(url.hostname or "")  # which then cannot read it
+        try:
+            self._http = httpx2.Client(
+                base_url=f"{member.url}/api/v1",
+                headers={
+                    "Authorization": f"Bearer {member.token}",
+                    "User-Agent": f"afterword/{__version__}",
+                    "Content-Type": "application/json",
+                },
+                timeout=httpx2.Timeout(patience, connect=min(patience, 5)),
+                transport=None if by_proxy else httpx2.HTTPTransport(trust_env=is_tls),
+            )
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+            raise Unreachable(
+                f"cannot set up a connection ({_line(error)}); check SSL_CERT_FILE and HTTPS_PROXY"
+            ) from error
 
     def __enter__(self) -> Self:
         return self

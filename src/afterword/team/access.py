@@ -11,9 +11,10 @@ from starlette.responses import JSONResponse, Response
 
 from afterword.context import Actor, Context
 from afterword.embedding.loader import Loader
-from afterword.errors import AfterwordError
+from afterword.errors import AfterwordError, StoreError
 from afterword.store import tokens
 from afterword.store.cluster import Cluster
+from afterword.store.database import Database
 from afterword.store.tokens import Token
 from afterword.sync.channel import Rewound
 from afterword.team import telemetry
@@ -33,9 +34,19 @@ class Access:
     """The only way from a request to a store: a token opens its own tenant's, and no other."""
 
     def __init__(self, cluster: Cluster, loader: Loader, chores: Chores, rate_limit: int) -> None:
-        self.cluster, self._loader, self._chores = cluster, loader, chores
+        self._cluster, self._loader, self._chores = cluster, loader, chores
         self._rate_limit, self._lock = rate_limit, threading.Lock()
         self._allowances: dict[Token, tuple[float, float]] = {}
+
+    @contextlib.contextmanager
+    def control(self, request: Request) -> Iterator[Database]:
+        """The database of tokens. Why it fails is for the log, since anybody may be asking."""
+        try:
+            with self._cluster.control() as db:
+                yield db
+        except StoreError as error:
+            telemetry.note(request, error=str(error))
+            raise Refusal(503, "the server's database is down; try again later") from error
 
     def bearer(self, request: Request) -> Token:
         """Looked up every time, so that a revocation holds at once on every replica."""
@@ -43,7 +54,7 @@ class Access:
         offered = [secret * (scheme.lower() == "bearer"), request.headers.get("access-token", "")]
         if not any(offered):
             raise _unknown("send a token as `Authorization: Bearer TOKEN`, or in `access-token`")
-        with self.cluster.control() as db:  # a proxy may use the first header for its own token
+        with self.control(request) as db:  # a proxy may use the first header for its own token
             found = (tokens.holding(db, one.strip()) for one in offered if one)
             return self.admit(request, next(filter(None, found), None))
 
@@ -58,7 +69,7 @@ class Access:
 
     @contextlib.contextmanager
     def open(self, token: Token, actor: Actor, *, writes: bool) -> Iterator[Context]:
-        with self.cluster.tenant(token.tenant) as databases:
+        with self._cluster.tenant(token.tenant) as databases:
             yield Context(databases, actor, loader=self._loader)
         if writes:
             self._chores.nudge(token.tenant)

@@ -37,7 +37,7 @@ class Browser:
         if not (cookie := request.cookies.get(_COOKIE)):
             return _form(back, 401)
         try:
-            with self._access.cluster.control() as db:
+            with self._access.control(request) as db:
                 token = self._access.admit(request, tokens.signed_in(db, cookie))
         except Refusal as refusal:
             if refusal.status == 401:
@@ -66,7 +66,7 @@ class Browser:
 
     def _sign_in(self, request: Request, form: Form) -> Response:
         secret, back = form.get("token", "").strip(), form.get("back", "")
-        with self._access.cluster.control() as db:
+        with self._access.control(request) as db:
             self._access.admit(request, tokens.holding(db, secret))
             cookie = tokens.sign_in(db, secret, _LIFETIME)
         is_ours = back[:1] == "/" and back[1:2] not in ("/", "\\") and back.isprintable()
@@ -78,7 +78,7 @@ class Browser:
 
     def _sign_out(self, request: Request, form: Form) -> Response:
         require_csrf(form, _secret(cookie := request.cookies.get(_COOKIE, "")))
-        with self._access.cluster.control() as db:
+        with self._access.control(request) as db:
             tokens.sign_out(db, cookie)
         response = RedirectResponse("/sign-in", 303)
         response.delete_cookie(_COOKIE)

@@ -15,11 +15,11 @@ from starlette.types import ASGIApp
 
 from afterword import __version__
 from afterword.embedding.loader import Loader
-from afterword.errors import Invalid, StoreError
+from afterword.errors import Invalid
 from afterword.store import cluster as clusters
 from afterword.sync.remote import is_loopback
 from afterword.team import api, telemetry
-from afterword.team.access import Access
+from afterword.team.access import Access, Refusal, refuse
 from afterword.team.browser import Browser
 from afterword.team.chores import Chores
 from afterword.team.tools import Tools
@@ -58,11 +58,10 @@ def _app(access: Access) -> ASGIApp:
     def healthz(request: Request) -> Response:
         telemetry.note(request, route="healthz")
         try:
-            with access.cluster.control():
+            with access.control(request):
                 return JSONResponse({"status": "ok"})
-        except StoreError as error:  # whose words are for the log, since anybody may ask
-            telemetry.note(request, error=str(error))
-            return JSONResponse({"status": "unavailable", "error": "the database is down"}, 503)
+        except Refusal as refusal:
+            return refuse(refusal)
 
     tools = Tools(access)
     routes = [

@@ -30,6 +30,7 @@ _TOKEN, _SESSION = "afterword.token", "mcp-session-id"
 _PROJECT = text("The repository's git remote URL, or the project's name")
 _TOOLS = {tool.name: tool for tool in (*catalogue.TOOLS, *PROMPTS)}
 _BY_CITATION = ("read", "revise", "forget", "link")
+_ONE_AGENT = "Agents that share this token count as one, unless each adds ?agent=NAME to the URL."
 
 
 class Tools:
@@ -102,7 +103,10 @@ class Tools:
             ctx = ctx.within(project).acting_as(actor)
             if token.access != "reader":
                 presence.attend(ctx)
-            return call(ctx, tool, arguments)
+            answer = call(ctx, tool, arguments)
+        if arguments.get("action") == "claim" and not (answer.is_error or _agent(request)):
+            return answer._replace(text=f"{answer.text}\n{_ONE_AGENT}")
+        return answer
 
     def _end_session(self, request: Request) -> None:
         token: Token = request.scope[_TOKEN]
@@ -113,8 +117,12 @@ class Tools:
 
 
 def _session(request: Request, token: Token, project: Project) -> str:
-    own = request.query_params.get("agent") or request.headers.get(_SESSION, "")
-    return derived_id("mcp", token.name, own, project.id)
+    return derived_id("mcp", token.name, _agent(request), project.id)
+
+
+def _agent(request: Request) -> str:
+    """Empty for a client of protocol 2026-07-28, which has no sessions, unless its URL says."""
+    return request.query_params.get("agent") or request.headers.get(_SESSION, "")
 
 
 def _obvious(ctx: Context) -> Json | None:

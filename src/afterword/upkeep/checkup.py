@@ -1,5 +1,6 @@
 """What `doctor` finds in the data directory, and how each thing is mended."""
 
+import contextlib
 import functools
 import os
 import shutil
@@ -16,6 +17,7 @@ from afterword.memory.text import count
 from afterword.memory.times import age
 from afterword.store import passages
 from afterword.store.sqlite import examine as files
+from afterword.sync import lag
 from afterword.upkeep import backup, index, repair
 
 Mend = Callable[[], str]  # returns what it did
@@ -61,6 +63,9 @@ def examine(ctx: Context, progress: index.Progress) -> Iterator[Finding]:
         except AfterwordError as error:  # the store's own finding has named the cause
             if check is _store:
                 yield problem("store", str(error))
+    with contextlib.suppress(AfterwordError):  # likewise
+        for entry in lag.gather(ctx) if os.path.exists(ctx.databases.name) else ():
+            yield (remark if entry["error"] else fine)("sync", lag.describe(entry))
     yield from _faults()
 
 

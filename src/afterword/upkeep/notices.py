@@ -4,6 +4,7 @@ from afterword.context import Context, lookup, privacy
 from afterword.machine import faults, processes
 from afterword.memory.text import count, cut
 from afterword.recall import rules
+from afterword.store import shares
 
 
 def about_faults() -> list[str]:
@@ -27,4 +28,8 @@ def about_store(ctx: Context, loaded: rules.Rules) -> list[str]:
     with faults.contained("activity"):
         if changed := rules.changes(ctx, loaded, acknowledge=processes.is_attended()):
             found.append(changed)
+        if shares.every(ctx.db):
+            from afterword.sync import lag
+
+            found += [f"Sync has been failing for over a day: {one}." for one in lag.stuck(ctx)]
     return found

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from afterword.anchors import status
 from afterword.context import Context
-from afterword.memory.history import difference, overruled
+from afterword.memory.history import difference, unsettled
 from afterword.memory.model import KNOWLEDGE, SUPERSEDES, Anchor, Memory
 from afterword.recall import rules, similar, standing
 from afterword.store import memories, revisions
@@ -40,14 +40,11 @@ def gather(ctx: Context) -> list[Item]:
 def conflicts(ctx: Context) -> Iterator[Item]:
     """`other` is the memory as the losing edit had it."""
     for memory in memories.get_many(ctx.db, revisions.forked(ctx.db, ctx.scope)[:500]).values():
-        history = revisions.of(ctx.db, memory.id)
-        for lost in overruled(history):
-            forgot_since = history[-1].clock > lost.clock and memory.state != "active"
-            if lost.snapshot and not forgot_since:
-                who = f"{lost.author or lost.origin}'s {lost.action}"
-                changes = [one for one in difference(memory, lost.snapshot) if one[:1] in "+-"]
-                detail = "\n".join([f"{who}, made at the same time, lost:", *changes])
-                yield Item("conflict", memory, detail, lost.snapshot)
+        for lost in unsettled(revisions.of(ctx.db, memory.id)):
+            who = f"{lost.author or lost.origin}'s {lost.action}"
+            changes = [one for one in difference(memory, lost.snapshot) if one[:1] in "+-"]
+            detail = "\n".join([f"{who}, made at the same time, lost:", *changes])
+            yield Item("conflict", memory, detail, lost.snapshot)
 
 
 def anchors(ctx: Context) -> Iterator[tuple[Memory, Anchor, status.Finding]]:

@@ -35,6 +35,8 @@ def isolate(ctx: Context, name: str | None, isolated: bool) -> Project:
     ctx.actor.require_operator("change a project's isolation")
     with ctx.db.write():
         projects.update(ctx.db, project := named(ctx, name)._replace(isolated=isolated))
+        if not isolated and (folder := shares.of(ctx.db, shares.EVERY_PROJECT)):
+            shares.advance(ctx.db, folder._replace(sent=0, position={}))  # it skipped this one
     return project
 
 

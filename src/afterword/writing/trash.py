@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from afterword.context import Context, lookup
 from afterword.errors import Invalid
+from afterword.memory.history import unsettled
 from afterword.memory.model import Memory
 from afterword.store import activity, memories, revisions
 from afterword.writing.commit import commit, erase, guard_rule
@@ -14,7 +15,8 @@ def forget(ctx: Context, citation: str, reason: str | None = None) -> Memory:
     with ctx.db.write():
         memory = lookup.resolve(ctx, citation)
         guard_rule(ctx, memory)
-        if memory.state == "forgotten":
+        # Forgetting it again settles a conflict with an edit that was made at the same time.
+        if memory.state == "forgotten" and not unsettled(revisions.of(ctx.db, memory.id)):
             return memory
         return commit(ctx, memory, memory._replace(state="forgotten"), "forget", reason)
 

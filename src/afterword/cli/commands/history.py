@@ -2,7 +2,7 @@ import click
 
 from afterword.cli import options, output
 from afterword.context import Context, lookup
-from afterword.memory.history import difference
+from afterword.memory.history import difference, steps
 from afterword.memory.records import revision_to_record
 from afterword.memory.times import iso
 from afterword.store import revisions
@@ -18,11 +18,9 @@ def command(ctx: Context, citation: str, as_json: bool) -> None:
     if as_json:
         output.items([revision_to_record(revision) for revision in log])
         return
-    before = None
-    for revision in log:
+    for revision, before in steps(log):
         who = " ".join(filter(None, [revision.origin, revision.author]))
         why = f": {revision.reason}" if revision.reason else ""
         output.text(f"{iso(revision.at)[:19].replace('T', ' ')}  {revision.action} by {who}{why}")
         for line in difference(before, revision.snapshot):
             output.text(f"    {line}")
-        before = revision.snapshot

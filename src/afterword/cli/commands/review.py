@@ -9,7 +9,7 @@ from afterword.writing import proposals
 
 _ACTIONS = {
     "proposal": "`afterword review approve CITATION`, or `reject`, decides a proposal.",
-    "conflict": "Edit in what is worth keeping; `afterword edit CITATION --confirm` settles it.",
+    "conflict": "`afterword edit CITATION --confirm`, or `forget`, settles a conflict.",
     "stale": "`afterword edit CITATION --confirm` ties a memory to the code as it is now.",
     "duplicate": "`afterword link NEW OLD --as supersedes` replaces one; other links keep both.",
 }

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 from afterword.anchors import status
 from afterword.context import lookup
 from afterword.errors import Invalid, NotFound
-from afterword.memory.history import difference
+from afterword.memory import history
 from afterword.memory.model import ORIGINS, RINGS, STATES
 from afterword.recall import browsing, standing, tags
 from afterword.recall.filters import select
@@ -45,8 +45,7 @@ def listing(visit: Visit) -> Response:
 def show(visit: Visit) -> Response:
     memory = visit.memory()
     ctx, log = visit.ctx, revisions.of(visit.ctx.db, memory.id)
-    earlier = [None, *(one.snapshot for one in log)]
-    steps = list(zip(log, earlier, strict=False))[::-1]
+    steps = history.steps(log)[::-1]
     shown = steps if visit.query.get("history") == "all" else steps[:_HISTORY]
     checkout = ctx.work_tree if memory.project else None
     injected = injections.of_memory(ctx.activity, memory.id, ctx.everywhere(), 8)
@@ -59,7 +58,7 @@ def show(visit: Visit) -> Response:
         successor=lookup.latest_successor(ctx, memory),
         links=lookup.connections(ctx, memory),
         anchors=[(one, checkout and status.judge(checkout, one)) for one in memory.anchors],
-        history=[(one, difference(before, one.snapshot)) for one, before in shown],
+        history=[(one, history.difference(before, one.snapshot)) for one, before in shown],
         older=len(steps) - len(shown),
         injected=[(one, sessions.get(ctx.activity, one.session)) for one in injected],
     )
