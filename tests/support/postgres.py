@@ -20,7 +20,7 @@ def free_port():
 class Postgres:
     """`installation` is a conda environment. PostgreSQL refuses root, who runs it as nobody."""
 
-    def __init__(self, installation, settings=()):
+    def __init__(self, installation, settings=(), saved=None):
         self.port, self._settings, self._names = free_port(), settings, itertools.count(1)
         self._root = Path(tempfile.mkdtemp(prefix="afterword-postgres-", dir="/tmp"))
         self._data, self._bin = self._root / "data", Path(installation).resolve() / "bin"
@@ -28,7 +28,12 @@ class Postgres:
         if os.geteuid() == 0:
             self._user = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []}
             os.chown(self._root, _NOBODY, _NOBODY)
-        self.run("initdb", "-D", self._data, "-U", "afterword", "-E", "UTF8", "--no-locale", "-N")
+        if saved:
+            shutil.copytree(saved, self._data)
+            for path in (self._data, *self._data.rglob("*")) if self._user else ():
+                os.chown(path, _NOBODY, _NOBODY)
+        else:
+            self.run("initdb", self._data, "-U", "afterword", "-E", "UTF8", "--no-locale", "-N")
         self.start()
 
     def start(self):
@@ -47,7 +52,15 @@ class Postgres:
         """The URL of a new, empty one."""
         name = f"team{next(self._names)}"
         self.run("createdb", "-h", "127.0.0.1", "-p", self.port, "-U", "afterword", name)
+        return self.url(name)
+
+    def url(self, name):
         return f"postgresql://afterword@127.0.0.1:{self.port}/{name}"
+
+    def save(self, folder):
+        """Stop, and keep the data for a later one to start from."""
+        self.run("pg_ctl", "stop", "-D", self._data, "-m", "fast")
+        Path(shutil.copytree(self._data, f"{folder}.{os.getpid()}")).rename(folder)
 
     def run(self, program, *arguments):
         argv = list(map(str, [self._bin / program, *arguments]))
