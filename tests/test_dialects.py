@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.client import text_of, tool
 from support.stores import knowledgebase
 
 THEIRS = {
@@ -35,7 +36,7 @@ def serve(world, dialect, **options):
     """Checks on the way what every dialect must offer."""
     server = world.mcp("--dialect", dialect, handshake=False, **options)
     instructions = server.initialize()["instructions"]
-    names = [tool["name"] for tool in server.request("tools/list")["result"]["tools"]]
+    names = [one["name"] for one in server.request("tools/list")["result"]["tools"]]
     assert set(THEIRS[dialect].split()) <= set(names) and "hook" not in names
     assert len(set(names)) == len(names)
     assert set(re.findall(r"`(\w+)`", instructions)) - {"files"} <= set(names)
@@ -93,13 +94,13 @@ def test_naming_a_project_does_not_get_around_isolation(world):
     world.add("Invoices are immutable")
 
     outside = world.mcp("--dialect", "knowledgebase")
-    for tool, arguments in {
+    for name, arguments in {
         "kb_search": {"query": "merger", "project": "vault"},
         "kb_get_project": {"project": "VAULT"},
         "kb_get_entry": {"id": secret},
         "kb_add_entry": {"project": "vault", "title": "Planted"},
     }.items():
-        assert "in May" not in outside.refused(tool, **arguments)
+        assert "in May" not in outside.refused(name, **arguments)
     assert "in May" not in outside.call("kb_search", query="merger")
     assert "in May" not in prompt(outside, "project_context", project="vault")
     assert "vault" not in outside.call("kb_list_projects")
@@ -176,6 +177,17 @@ def test_mnemonics(world):
     coordinate("handoff", to_agent_type="reviewer", task_context="Review the rounding")
     taker = world.hook("session-start", session="s9", env={"MNEMONICS_AGENT_TYPE": "reviewer"})
     assert "Handoff from executor" in taker.context and "Review the rounding" in taker.context
+
+
+def test_the_real_client_gets_the_prompt_the_tools_and_the_hooks(world):
+    world.add("Refunds go through the ledger service", "--kind", "decision")
+    world.add("Never push to main", "--ring", "0")
+    world.run("setup", "--dialect", "knowledgebase", "--no-model", "--yes")
+    saving = tool("mcp__afterword__kb_add_entry", project="shop", title="Carts last a day")
+    run = world.claude("/mcp__afterword__project_context", [saving, "Done."])
+    for text in ("what is recorded about shop", "through the ledger", "Never push to main"):
+        assert text in text_of(run.turns[0])
+    assert world.titles("list", "--kind", "note") == ["Carts last a day"]
 
 
 def settings(world, **variables):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -101,14 +102,18 @@ def live(ctx, life):
                 revise.link(there, ids[-2], ids[-1], action)
 
 
+def quietly(*_):
+    return contextlib.nullcontext(lambda _: None)
+
+
 def bring(ctx, source):
     options = importing.Options(accept_rules=True)
-    report = importing.run(ctx, source, options, lambda *_: contextlib.nullcontext(lambda _: None))
+    report = importing.run(ctx, source, options, quietly)
     assert not report.counts["refused"], report.reasons
     return report.counts
 
 
-@settings(max_examples=max(settings.default.max_examples // 2, 50))
+@settings(max_examples=settings.default.max_examples // 2)
 @given(lives)
 def test_export_then_import_into_an_empty_home_is_equal(life):
     with tempfile.TemporaryDirectory() as folder:
@@ -124,7 +129,7 @@ def test_export_then_import_into_an_empty_home_is_equal(life):
     assert after == [line.replace('"origin": "operator"', '"origin": "import"') for line in before]
 
 
-@settings(max_examples=max(settings.default.max_examples // 2, 50))
+@settings(max_examples=settings.default.max_examples // 2)
 @given(lives)
 def test_markdown_keeps_what_each_memory_says_and_is_the_same_from_any_store(life):
     def said(ctx):
@@ -146,6 +151,39 @@ def test_markdown_keeps_what_each_memory_says_and_is_the_same_from_any_store(lif
                 assert said(new) == before
                 tally, edited = pages.write(new, exporting.extent(new), folder)
                 assert not tally["written"] and not edited
+
+
+FIELDS = """id title body kind ring name tags state importance attributes anchors links files project
+    supersedes remote isolated scope origin author session created updated history aliases status
+    content stored_at memory_type type from to relationType observations entityType _id createdAt
+    superseded_by aliases status"""
+INNER = "path start end lines commit relation target id memory clock snapshot at $oid"
+odd = st.recursive(
+    texts | st.none() | st.integers() | st.floats() | st.sampled_from(["a" * 32, "\ud83d"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(INNER.split()), inner, max_size=3)
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=settings.default.max_examples // 5)
+@given(st.lists(st.dictionaries(st.sampled_from(FIELDS.split()), odd, max_size=4), max_size=6))
+def test_no_value_in_any_field_stops_an_import(given):
+    usual = {"type": "entity", "title": "T", "content": "C", "name": "N"}
+    records = [*(usual | one for one in given), dict.fromkeys(usual, "Last") | {"type": "entity"}]
+    with tempfile.TemporaryDirectory() as folder:
+        file = stores.lines(Path(folder, "memories.json"), *records)
+        for number, record in enumerate(records):
+            header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in record.items())
+            stores.folder(Path(folder), {f"{number}.md": f"---\n{header}---\nText"})
+        for format in ("jsonl", "mnemonics", "mcp-memory", "kumbukum", "markdown", "light"):
+            source = folder if format in ("kumbukum", "markdown", "light") else str(file)
+            with empty_home() as ctx:
+                report = importing.run(ctx, source, importing.Options(format), quietly)
+                assert report.counts.total() >= len(records) and report.counts["imported"]
+                assert all(line.encode() for line in exporting.lines(ctx, exporting.extent(ctx)))
 
 
 @pytest.fixture

@@ -111,6 +111,13 @@ def test_duplicates_become_one_memory_but_a_conversation_keeps_its_turns(world):
     assert outcomes(world.json("import", turns)) == {"skipped": 3}
 
 
+def test_a_name_that_is_in_use_costs_neither_memory(world):
+    world.add("Deploy on Tuesdays", "--name", "deploys")
+    done = world.run("import", "-", stdin='{"title": "Deploy on Fridays", "name": "deploys"}')
+    assert "1 name had been in use" in done.stderr
+    assert len(exported(world)) == 2 and "has its name too" in world.run("review").stdout
+
+
 def test_what_was_forgotten_or_edited_here_is_not_undone(world):
     source = stores.knowledgebase(world.root / "kb.db")
     world.run("import", source)

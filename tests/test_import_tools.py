@@ -330,7 +330,7 @@ def test_commits_that_give_a_reason_become_memories_tied_to_their_files(world):
     commit("net.py", f"Retry payments\n\n{why}\n\nSigned-off-by: Dev <dev@example.com>")
     commit("a.py", "Update files\n\n- a.py\n- b.py and some more words to count")
     commit("a.py", "Bump requests from 1 to 2\n\nBumps the package because a bot said so today.")
-    commit("a.py", "wip")
+    commit("a.py", "Add a page\n\nThis adds the page with its two forms. Also updated the tests.")
     world.git("mv", "net.py", "payments é.py")
     world.git("commit", "-q", "-m", "Rename")
     assert outcomes(world.json("import", "--from", "git")) == {"imported": 1, "skipped": 5}

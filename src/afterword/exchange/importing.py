@@ -61,7 +61,8 @@ class _Import:
         self.placer = placing.Placer(
             self.ctx, ctx if options.accept_rules else None, ledger.has, set()
         )
-        self.date_orders, self.replaced, self.loose_links = set[str](), set[str](), 0
+        self.date_orders, self.replaced = set[str](), set[str]()
+        self.loose_links = self.names_taken = 0
 
     def read(self, entries: Entries, advance: Callable[[float], None]) -> None:
         for entry in entries:
@@ -91,6 +92,11 @@ class _Import:
             self.report.warnings.append(
                 f"a checkout whose folder has the same name will find {', '.join(waiting[:10])}; "
                 "for another folder use --map OLD=NEW, or `afterword projects merge`"
+            )
+        if self.names_taken:
+            self.report.warnings.append(
+                f"{count(self.names_taken, 'name')} had been in use; both memories were kept, "
+                "and `afterword review` shows them"
             )
         if self.loose_links:
             self.report.warnings.append(
@@ -188,6 +194,9 @@ class _Import:
         outcome, reason = self.placer.place(arrival)
         if reason:
             return self.report.omitted(where, outcome, reason)
+        if outcome == "imported" and memory.name:
+            named = memories.named(self.ctx.db, project.id, memory.name)
+            self.names_taken += sum(one.state == "active" for one in named) > 1
         if outcome != "updated":
             self.destinations.store(project)
         if not arrival.is_ours and memory.state == "active" and not memory.is_rule:

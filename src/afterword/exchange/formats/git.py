@@ -34,6 +34,12 @@ _REASON = (
     r"|to (?:avoid|prevent|keep|stop|allow|ensure)|avoids|prevents|caus(?:ed?|es|ing)|reason"
     r"|instead of|rather than|workaround|led to|leads to|turns out|would|broke)\b|, so\b"
 )
+# A sentence that only says what was done.
+_DEED = (
+    r"(?is)(?:also,? |this (?:commit |change |patch |pr )?|we |i )?(?:also )?"
+    r"(?:add|updat|remov|renam|mov|refactor|implement|chang|creat|delet|introduc|clean|bump)"
+    r"(?:e|e?s|ed)? .*"
+)
 _FEWEST_WORDS = 6
 
 
@@ -77,6 +83,8 @@ def gives_a_reason(commit: Commit) -> bool:
     if re.search(_NOISE, commit.subject) or commit.author.endswith("[bot]"):
         return False
     prose = re.sub(r"(?m)^ *[-*+•] .*(?:\n +\S.*)*|https?://\S+", "", commit.body)
+    sentences = re.split(r"(?<=\.)\s+|\n\n+", prose.strip())
+    prose = " ".join(one for one in sentences if not re.fullmatch(_DEED, one))
     words = len(prose.split()) + len(re.findall("[\u3040-\u9fff]", prose)) // 2
     return words >= _FEWEST_WORDS or bool(re.search(_REASON, f"{commit.subject}\n{commit.body}"))
 
