@@ -56,14 +56,13 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=2),
     max_leaves=3,
 )
-anchors = st.builds(
-    Anchor, st.just("src/é a.py"), st.none() | texts, st.just(1), st.just(9), st.just("00ff")
-)
+anchors = (st.none() | texts).map(lambda symbol: Anchor("src/é a.py", symbol, 1, 9, "0f", "1" * 40))
 drafts = st.builds(
-    Draft,
+    lambda **given: Draft(**given),  # given the class, Hypothesis would fill the other fields too
+    at=st.none() | st.integers(10**9, 2 * 10**12).map(lambda ms: ms / 1000),
     title=texts,
     body=texts,
-    kind=st.sampled_from(KINDS),
+    kind=st.none() | st.sampled_from(KINDS),
     ring=st.none() | st.integers(0, 4),
     name=st.none() | texts,
     tags=st.lists(texts, max_size=3),
@@ -76,7 +75,9 @@ drafts = st.builds(
     branch=st.none() | texts,
 )
 actions = st.sampled_from(["save", "save", "revise", "related", "supersedes", "forget"])
-lives = st.lists(st.tuples(actions, st.sampled_from(["shop", "Café 2"]), drafts), max_size=8)
+lives = st.lists(
+    st.tuples(actions, st.sampled_from(["shop", "Café 2"]), drafts), min_size=3, max_size=8
+)
 
 
 @contextlib.contextmanager
@@ -148,13 +149,14 @@ def test_markdown_keeps_what_each_memory_says_and_is_the_same_from_any_store(lif
         if before:
             with empty_home() as new:
                 bring(new, folder)
-                assert said(new) == before
+                got = said(new)
+                assert got == before
                 tally, edited = pages.write(new, exporting.extent(new), folder)
                 assert not tally["written"] and not edited
 
 
-FIELDS = """id title body kind ring name tags state importance attributes anchors links files project
-    supersedes remote isolated scope origin author session created updated history aliases status
+FIELDS = """id title body kind ring name tags state importance attributes anchors links files
+    project supersedes remote isolated scope origin author session created updated history aliases status
     content stored_at memory_type type from to relationType observations entityType _id createdAt
     superseded_by aliases status"""
 INNER = "path start end lines commit relation target id memory clock snapshot at $oid"
