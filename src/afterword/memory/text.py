@@ -14,7 +14,9 @@ def storable(text: str) -> str:
         with contextlib.suppress(UnicodeError):  # UTF-8 arguments under a locale that is not
             text = text.encode("utf-8", "surrogateescape").decode("utf-8")
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\r\n", "\n").replace("\0", "").lstrip("\ufeff")
+    # In an order that leaves nothing for a second pass, which an export must be able to take.
+    text = text.replace("\0", "").replace("\ufeff", "")
+    return re.sub("(?<!\r)\r++\n", "\n", text) if "\r" in text else text
 
 
 def printable(text: str) -> str:

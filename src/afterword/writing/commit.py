@@ -109,6 +109,6 @@ def _revision(
         clock=revisions.next_clock(ctx.db, memory.id),
         at=now(),
         action=action,
-        reason=cut(one_line(scrub(reason)), 500) if reason else None,
+        reason=cut(one_line(scrub(reason or "")), 500) or None,
         snapshot=None,
     )
