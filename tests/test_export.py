@@ -156,7 +156,7 @@ def test_markdown_keeps_what_each_memory_says_and_is_the_same_from_any_store(lif
 
 
 FIELDS = """id title body kind ring name tags state importance attributes anchors links files
-    project supersedes remote isolated scope origin author session created updated history aliases status
+    project supersedes remote isolated scope origin author session created updated history
     content stored_at memory_type type from to relationType observations entityType _id createdAt
     superseded_by aliases status"""
 INNER = "path start end lines commit relation target id memory clock snapshot at $oid"
