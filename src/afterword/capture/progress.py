@@ -35,7 +35,8 @@ class Progress(NamedTuple):
             return self
         prompt = cut(exchange.prompt, 3000)
         # A short follow-up or a question in passing does not replace the task that led to edits.
-        passing = len(prompt.split()) < 5 and prompt.isascii()
+        first_work = exchange.calls and not self.work
+        passing = len(prompt.split()) < 5 and prompt.isascii() and not first_work
         passing |= prompt.endswith("?") and not exchange.files and bool(self.files)
         requests = (
             self.requests if chatter else (*self.requests[:1], *self.requests[1:][-4:], prompt)
