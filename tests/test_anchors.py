@@ -53,6 +53,16 @@ def test_moved_code_is_fresh_edited_code_changed_and_deleted_code_gone(world, ne
     assert status(world) == ("gone", "net.py")
 
 
+def test_a_name_that_fits_several_definitions_is_anchored_to_each(world):
+    method = "    def send(self):\n        return {}\n"
+    code = f"class Base:\n{method}class Real:\n{method}{method}"
+    world.write("net.py", code.format(1, 2, 3))
+    world.add(NOTE, "--file", "net.py::send")
+    world.write("net.py", code.format(1, 2, 4))
+    found = [(one["anchor"], one["status"]) for one in world.items("verify")]
+    assert found == [("net.py::Base.send", "fresh"), ("net.py::Real.send", "changed")]
+
+
 def test_a_renamed_file_is_followed(world, net):
     world.add(NOTE, "--file", "net.py::retry")
     world.git("mv", "net.py", "transport.py")
@@ -113,7 +123,7 @@ def test_edits_say_what_changed_in_a_file_and_why(world, net):
     log.assistant("The delay now doubles.")
     log.fire("session-end")
     assert len(world.items("list")) == 2
-    (episode,) = world.items("search", "what did we change in net.py and why", "--kind", "episode")
+    episode, _ = world.items("search", "what did we change in net.py and why")
     assert "banning us" in episode["title"] and "net.py (retry)" in episode["body"]
     assert "Files: net.py (retry)" in world.brief()
 

@@ -53,7 +53,7 @@ def test_a_checkpoint_holds_the_real_task_and_says_what_made_it(world):
     assert TASK in resume_point(brief) and "branch main" in brief and "just now" in brief
     for part in ("Reads are ported", "- Drop Redis", "store.py", "SessionEnd (prompt_input_exit)"):
         assert part in brief
-    assert "thanks" not in brief
+    assert "thanks" not in brief and brief.count("Drop Redis") == brief.count(TASK) == 1
 
 
 def test_a_session_of_chatter_leaves_no_resume_point(world):

@@ -183,6 +183,12 @@ def test_the_persons_statements_are_kept_and_nothing_like_them(world):
     assert found == {(kind, title or prompt) for prompt, (kind, title) in KEPT.items()}
 
 
+def test_a_statement_with_its_reason_is_stored_once(world):
+    reason = "Because another digest would invalidate every session cookie."
+    Transcript(world).exchange(f"We decided to keep SHA-1. {reason}", "Understood.").fire("stop")
+    assert [(one["kind"], one["body"]) for one in world.items("list")] == [("decision", reason)]
+
+
 @pytest.fixture
 def history(world):
     """Transcripts and a memory file from before Afterword was installed."""

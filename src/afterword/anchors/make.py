@@ -13,17 +13,21 @@ from afterword.memory.model import Anchor
 _MOST_LINES = 2000
 
 
-def from_text(ctx: Context, text: str) -> Anchor:
+def from_text(ctx: Context, text: str) -> list[Anchor]:
+    """One anchor, or one for each definition that an ambiguous symbol could mean."""
     match = re.fullmatch(r"(.+?)(?:::(.+)|:(\d{1,9})(?:-(\d{1,9}))?)?", text.strip())
     if not match or "\0" in text:
         raise Invalid(f"{text!r} is not a file; write PATH, PATH:START-END or PATH::symbol")
     start, end = (int(number) if number else None for number in (match[3], match[4] or match[3]))
     if ctx.checkout is None:  # a server has no work tree: keep the place, without a fingerprint
-        return Anchor(match[1], match[2], start, end)
+        return [Anchor(match[1], match[2], start, end)]
     path = _inside(ctx.checkout, match[1])
     if is_excluded(ctx, path):
         raise Invalid(f"{path} is excluded by capture.exclude; save the memory without it")
-    return take(ctx.checkout, Anchor(path, match[2], start, end))
+    meant = (
+        symbols.meanings(source.read(ctx.checkout, path) or [], match[2]) if match[2] else [None]
+    )
+    return [take(ctx.checkout, Anchor(path, symbol, start, end)) for symbol in meant]
 
 
 def take(checkout: Checkout, place: Anchor) -> Anchor:

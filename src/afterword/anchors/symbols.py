@@ -22,16 +22,24 @@ def find(lines: Sequence[str], symbol: str) -> tuple[int, int] | None:
     """The first and last line, counted from 1, of `name` or `Class.name`."""
     low, high = 0, len(lines)
     for name in re.split(r"\.|::|#", symbol.removesuffix("()")):
-        mentions = [at for at in range(low, high) if name in lines[at]]
-        found = [at for at in mentions if _defined(lines[at], _CALLABLES) == name]
-        found = found or [at for at in mentions if _defined(lines[at], [_VALUE]) == name]
-        if not found:
+        if not (found := _outermost(lines, name, low, high)):
             return None
-        low = min(found, key=lambda at: _indent(lines[at]))
-        high = _end(lines, low)
+        low, full_name = found[0], enclosing(lines, found[0] + 1)
+        overloads = [
+            at for at in found[1:20] if full_name and enclosing(lines, at + 1) == full_name
+        ]
+        high = _end(lines, max([low, *overloads]))
     while low and lines[low - 1].lstrip().startswith(("@", "#[")):
         low -= 1
     return low + 1, high
+
+
+def meanings(lines: Sequence[str], symbol: str) -> list[str]:
+    """A method's bare name may fit several classes."""
+    found = _outermost(lines, name := symbol.removesuffix("()"), 0, len(lines))[:8]
+    full_names = dict.fromkeys(enclosing(lines, at + 1) or "" for at in found)
+    fitting = [one for one in full_names if one.endswith(f".{name}") and find(lines, one)]
+    return fitting if len(fitting) > 1 else [symbol]
 
 
 def enclosing(lines: Sequence[str], line: int) -> str | None:
@@ -45,6 +53,14 @@ def enclosing(lines: Sequence[str], line: int) -> str | None:
             if not depth:
                 break
     return ".".join(reversed(names)) or None
+
+
+def _outermost(lines: Sequence[str], name: str, low: int, high: int) -> list[int]:
+    mentions = [at for at in range(low, high) if name in lines[at]]
+    found = [at for at in mentions if _defined(lines[at], _CALLABLES) == name]
+    found = found or [at for at in mentions if _defined(lines[at], [_VALUE]) == name]
+    depth = min((_indent(lines[at]) for at in found), default=0)
+    return [at for at in found if _indent(lines[at]) == depth]
 
 
 def _defined(line: str, patterns: Sequence[str]) -> str | None:

@@ -97,7 +97,7 @@ def _extract(ctx: Context, session: Session, progress: Progress, event: str, roo
     body = _body(
         Task=cut(progress.task, 750 * room) if one_line(progress.task) != title else "",
         Also_asked=[cut(one_line(one), 120 * room * room) for one in others[-2 * room :]],
-        Stopped_at=cut(progress.stopped, 700 * room) or "before the last request was answered",
+        Stopped_at=cut(progress.account(), 700 * room) or "before the last request was answered",
         Next=progress.next_steps(),
         Files=traces.listed(traces.describe(ctx, progress.files), 15 * room),
         Saved_automatically_at=event,

@@ -20,7 +20,8 @@ def drafts(ctx: Context, exchange: Exchange, until: float = float("inf")) -> lis
     found = words.drafts(ctx, exchange.prompt, exchange.at, exchange.branch)
     files = traces.describe(ctx, exchange.files, exchange.at, until) if exchange.calls else []
     chatter = is_chatter(exchange.prompt)
-    only_told = len(found) == 1 and len(exchange.prompt) < len(found[0].title or "") + 40
+    told = sum(len(f"{one.title}{one.body}") for one in found)
+    only_told = found and len(exchange.prompt) < told + 40 and len(exchange.answer) < 600
     if exchange.at < _oldest_kept(ctx) or (not files and (chatter or only_told)):
         return found
     title = title_from(one_line(exchange.answer if chatter else exchange.prompt)) or "Edits"

@@ -39,7 +39,7 @@ def first_part(ctx: Context, session: Session, source: str, length: int, alone: 
         page.tokens_left += tokens(line + "\n") if opened_with and not page.fits(line) else 0
         page.add(line)
     if alone:
-        brief.fill(ctx, [page], lambda one: one in opened_with or _is_known(session, one))
+        brief.fill(ctx, [page], lambda one: _is_known(session, opened_with, one))
     delivery.mark_shown(ctx, opened_with)
     return delivery.of_page(page, "in the brief")
 
@@ -131,7 +131,8 @@ def _summaries(ctx: Context) -> list[Memory]:
     return [one for one in latest if {"requested", "root"} <= one.attributes.keys()]
 
 
-def _is_known(session: Session, memory: Memory) -> bool:
-    """Without being told: the client lists it, or it is this very conversation."""
-    own_record = memory.ring == RECORD and memory.session == session.id
-    return own_record or native.is_in_clients_index(memory)
+def _is_known(session: Session, opened_with: list[Memory], memory: Memory) -> bool:
+    """The opening has said it, the client lists it, or it is this very conversation."""
+    if memory.ring != RECORD:
+        return native.is_in_clients_index(memory)
+    return memory.session == session.id or any(one.title == memory.title for one in opened_with)

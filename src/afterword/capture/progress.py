@@ -7,7 +7,7 @@ from afterword.capture.exchange import Exchange
 from afterword.memory.speech import is_chatter
 from afterword.memory.text import cut, one_line
 
-_HEADING = r"(?im)^[#*\s]{0,8}(?:next(?: steps?)?|remaining(?: work)?|to ?do|still to do|what(?:'s| is) left)\b[^\n]{0,20}:?\**\s*$"  # noqa: E501
+_HEADING = r"(?im)(?:^[#*\s]{0,8}|(?<=[.!] ))(?:next(?: steps?)?|remaining(?: work)?|to ?do|still to do|what(?:'s| is) left)\b[^\n]{0,20}:?\**\s*$"  # noqa: E501
 _OUTLOOK = r"(?i)^\W{0,4}next\b|\b(?:next steps?|still (?:needs?|to|fails?)|remains? to|remaining|not yet|todo)\b"  # noqa: E501
 
 
@@ -53,6 +53,13 @@ class Progress(NamedTuple):
             branch=exchange.branch,
             withheld=self.withheld,
         )
+
+    def account(self) -> str:
+        """The last answer, without a closing list that `next_steps` gives."""
+        heading = not self.todo and re.search(_HEADING, self.stopped)
+        if heading and "\n\n" not in self.stopped[heading.end() :].strip() and self.next_steps():
+            return self.stopped[: heading.start()].strip() or self.stopped
+        return self.stopped
 
     def next_steps(self) -> list[str]:
         """The agent's open to-do items, or else what its last answer says is left."""

@@ -59,7 +59,7 @@ def drafts(ctx: Context, prompt: str, at: float | None = None, branch: str = "")
     return [
         Draft(
             title=cut(fact, limits.TITLE),
-            body=fact + f" {reason}".rstrip() if reason or len(fact) > limits.TITLE else "",
+            body=f"{fact} {reason}".rstrip() if len(fact) > limits.TITLE else reason,
             kind=kind,
             attributes={"source": "prompt"},
             id=derived_id("words", ctx.capture_key, fact.casefold().rstrip(".!")),

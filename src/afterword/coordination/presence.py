@@ -39,7 +39,9 @@ def attend(ctx: Context, transcript: str = "", source: str = "") -> Session:
     ctx.try_to_enrol()
     pid, checkout = ctx.actor.pid, ctx.checkout
     with db.write():
-        session = sessions.get(db, id) or _newcomer(ctx, id, source)
+        session = sessions.get(db, id)
+        if not session or (source and (session.role, session.tenant) != (own_role(), own_tenant())):
+            session = _newcomer(ctx, id, source)  # or it was resumed as somebody else
         session = session._replace(
             project=ctx.project.id,
             pid=pid if source or not session.pid else session.pid,

@@ -40,9 +40,11 @@ def fill(
 ) -> None:
     """Fill the pages, in order. The same store gives the same pages in every process."""
     room = sum(min(page.tokens_left, page.length_left // 4) for page in pages)
+    every = [_candidates(ctx, section, room // 20 + 1) for section in SECTIONS]
+    skipped = {one.id for found in every for one in found if skip(one)}
     queues = [
-        [one for one in _candidates(ctx, section, room // 20 + 1) if not skip(one)][: section.most]
-        for section in SECTIONS
+        [one for one in found if one.id not in skipped][: section.most]
+        for section, found in zip(SECTIONS, every, strict=True)
     ]
     chosen = _take_turns(ctx, queues, pages)
     pending = list(pages)
@@ -54,7 +56,7 @@ def fill(
             if pending[0].add(heading + entry, memory, _ROOM_TO_NAME // 2 * (len(pending) == 1)):
                 heading = ""
     listed = {memory.id for page in pages for memory in page.memories}
-    _name_the_rest(ctx, pending[0], listed, [one for queue in queues for one in queue])
+    _name_the_rest(ctx, pending[0], listed | skipped, [one for found in every for one in found])
 
 
 def _take_turns(

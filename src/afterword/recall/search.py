@@ -37,8 +37,8 @@ class Hit(NamedTuple):
 
 def search(ctx: Context, text: str, selection: Selection, limit: int) -> list[Hit]:
     query = queries.parse(text)
-    hits = judged(ctx, candidates(ctx, query, selection, limit + 3))[:limit]
-    return [focused(hit, query) for hit in hits]
+    hits = judged(ctx, candidates(ctx, query, selection, limit + 3))
+    return [focused(hit, query) for hit in _echoes_last(hits)[:limit]]
 
 
 def candidates(
@@ -90,6 +90,18 @@ def focused(hit: Hit, query: Query) -> Hit:
         key=lambda span: len(query.terms.keys() & terms(text[span[0] : span[1]])),
     )
     return hit._replace(excerpt=text[start:]) if stop > _IN_VIEW else hit
+
+
+def _echoes_last(hits: list[Hit]) -> list[Hit]:
+    """An automatic checkpoint only repeats its session's episodes."""
+    told = {hit.memory.session for hit in hits if hit.memory.kind == "episode"}
+
+    def weighed(hit: Hit) -> Hit:
+        is_automatic = hit.memory.kind == "checkpoint" and "event" in hit.memory.attributes
+        is_echo = is_automatic and hit.memory.session in told
+        return hit._replace(score=hit.score / 4) if is_echo else hit
+
+    return sorted(map(weighed, hits), key=_order)
 
 
 def _hit(memory: Memory, match: Match, query: Query) -> Hit:

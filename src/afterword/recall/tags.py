@@ -10,7 +10,7 @@ from afterword.recall.search import Hit
 from afterword.store import memories
 from afterword.store.selection import Selection
 
-_RELATED = 0.35
+_RELATED = 0.45
 
 
 def ranked(ctx: Context, text: str = "", all_projects: bool = False) -> list[tuple[str, int]]:

@@ -58,7 +58,9 @@ def gather(ctx: Context) -> dict[str, Any]:
 def describe(status: dict[str, Any]) -> list[tuple[str, str]]:
     """A heading and a line for each fact worth telling."""
     states, budget = status["states"], status["budget"]
-    rings = [f"{status['rings'][str(ring)]:,} {RING_NAMES[ring]} (ring {ring})" for ring in RINGS]
+    rings = [
+        f"{status['rings'][str(ring)]:,} in ring {ring} ({RING_NAMES[ring]})" for ring in RINGS
+    ]
     aside = [f"{states[state]:,} {state}" for state in STATES[1:] if states[state]]
     unfit = f", {count(budget['rules_left_out'], 'rule')} left out" * bool(budget["rules_left_out"])
     lines = [

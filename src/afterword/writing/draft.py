@@ -55,8 +55,8 @@ def with_anchors(ctx: Context, draft: Draft) -> Draft:
         return draft
     if len(draft.files) > limits.ANCHORS:
         raise Invalid(f"a memory has at most {limits.ANCHORS} files; drop some")
-    files = [make.from_text(ctx, one) if isinstance(one, str) else one for one in draft.files]
-    return draft._replace(files=files)
+    each = (make.from_text(ctx, one) if isinstance(one, str) else [one] for one in draft.files)
+    return draft._replace(files=[anchor for anchors in each for anchor in anchors])
 
 
 def apply(ctx: Context, memory: Memory, draft: Draft) -> Memory:
