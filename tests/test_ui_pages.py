@@ -69,7 +69,7 @@ def test_filters_narrow_a_listing_and_a_search(world, ui):
 
 def test_paging_reaches_every_memory_once(world, ui):
     load(world, [{"title": f"Invoice rounding case {n}"} for n in range(70)])
-    for address in ("/", "/?q=invoice"):
+    for address in ("/", *["/?q=invoice"] * 10):  # they all tie, so any jitter would show
         seen = []
         while address:
             seen += (page := ui.get(address)).titles

@@ -64,8 +64,8 @@ def candidates(
     if query.literal and not any(hit.keywords for hit in hits.values()) and len(query.terms) < 3:
         for memory in memories.containing(ctx.db, selection, query.text, limit, scanned):
             hits.setdefault(memory.id, Hit(memory, memory.body))
-    literal = query.literal
-    scored = [hit._replace(score=hit.score + _lean(literal, hit)) for hit in hits.values()]
+    literal, at = query.literal, now()  # read once, or the clock would shuffle ties
+    scored = [hit._replace(score=hit.score + _lean(literal, hit, at)) for hit in hits.values()]
     scored.sort(key=_order)
     return (scored if dates.named(query) else _newer_first(scored, kept, query))[:limit]
 
@@ -138,7 +138,7 @@ def _are_rivals(older: Passage, newer: Passage, query: Query) -> bool:
     return 2 * len(first & second) >= max(len(first), len(second), 1) and held[0] <= held[1]
 
 
-def _lean(literal: str | None, hit: Hit) -> float:
+def _lean(literal: str | None, hit: Hit, at: float) -> float:
     """Small enough to settle only near ties, except for holding the very text asked for."""
     memory = hit.memory
     holds_it = literal and _holds(queries.fold(f"{memory.title} {hit.excerpt}"), literal)
@@ -146,8 +146,8 @@ def _lean(literal: str | None, hit: Hit) -> float:
         (_LITERAL_BONUS if holds_it else 0)
         + (0.015 if memory.ring <= KNOWLEDGE else 0)
         + 0.03 * (memory.importance - 0.5)
-        + 0.03 * (standing.confidence(memory) - 1)
-        + 0.01 * float(0.5 ** (max(now() - memory.updated, 0) / (30 * DAY)))
+        + 0.03 * (standing.confidence(memory, at) - 1)
+        + 0.01 * float(0.5 ** (max(at - memory.updated, 0) / (30 * DAY)))
     )
 
 

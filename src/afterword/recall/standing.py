@@ -8,11 +8,12 @@ BELIEF_HALF_LIFE = 90 * DAY
 DOUBTFUL = 0.4
 
 
-def confidence(memory: Memory) -> float:
+def confidence(memory: Memory, at: float | None = None) -> float:
     """A belief fades from the day that it was last confirmed."""
     if memory.kind != "belief":
         return memory.confidence
-    return float(memory.confidence * 0.5 ** (max(now() - memory.updated, 0) / BELIEF_HALF_LIFE))
+    age = max((at or now()) - memory.updated, 0)
+    return float(memory.confidence * 0.5 ** (age / BELIEF_HALF_LIFE))
 
 
 def cautions(ctx: Context, memory: Memory) -> list[str]:
