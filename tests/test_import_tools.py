@@ -45,6 +45,15 @@ def test_knowledgebase(world, theirs):
     assert world.titles("list", cwd=world.repository("blog")) == ["Why is the feed slow?"]
 
 
+def test_another_tools_record_of_the_same_number_and_text_is_not_taken_for_a_copy(world, theirs):
+    said = {"title": "Invoices are immutable", "body": "Auditors insist."}
+    world.run(
+        "import", stores.lines(theirs / "a.jsonl", {"id": 1, "created": "2025-01-01", **said})
+    )
+    assert world.json("import", (theirs / "a.jsonl").rename(theirs / "b.jsonl"))["skipped"] == 1
+    assert world.json("import", stores.knowledgebase(theirs / "kb.db"))["imported"] == 2
+
+
 def test_map_and_dry_run(world, theirs):
     source = stores.knowledgebase(theirs / "kb.db")
     options = ("--map", "Blog=shop", "--map", "attic=loft")

@@ -37,7 +37,7 @@ def points(ctx: Context, session: Session, source: str) -> list[Memory]:
 
 def facts(ctx: Context, session: Session, checkpoint: Memory) -> list[str]:
     found = [f"branch {checkpoint.branch}"] if checkpoint.branch else []
-    if checkpoint.attributes.get("root") != session.root:
+    if checkpoint.attributes.get("root", session.root) != session.root:  # an import may have none
         found.append("from another work tree")
     if checkpoint.attributes.get("attended") is False:
         found.append("from an unattended run")

@@ -68,7 +68,7 @@ class Placer(NamedTuple):
     def _create(self, arrival: Arrival) -> Verdict:
         at = arrival.memory.updated or arrival.seen or now()
         memory = arrival.memory._replace(created=arrival.memory.created or at, updated=at)
-        if not arrival.is_ours and (verdict := self._as_copy(memory, arrival.is_distinct)):
+        if not arrival.is_ours and (verdict := self._as_copy(arrival.memory, arrival.is_distinct)):
             return verdict
         if memory.is_rule:
             return self._propose(memory, distinct=arrival.is_ours)
@@ -91,6 +91,7 @@ class Placer(NamedTuple):
                 twin
                 for twin in twins
                 if (twin.attributes.get("source_id"), twin.session) == mark
+                and memory.created in (0, twin.created)  # every tool has a record 1
                 and not self.is_in_source(twin.id)
             ]
         if twins and all(twin.state in ("forgotten", "superseded") for twin in twins):
