@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from afterword.errors import Invalid
@@ -55,6 +55,7 @@ def in_a_new_home(test, content):
 
 @FEWER
 @given(ODD, CHOICES, CHOICES, st.sampled_from([None, 2, "\t"]), st.sampled_from(["\n", "\r\n"]))
+@example({"statusLine": False}, Choices(), Choices(), None, "\n")
 def test_undo_gives_back_every_byte(document, first, second, indent, newline):
     content = json.dumps(document, indent=indent).replace("\n", newline).encode()
 

@@ -52,10 +52,10 @@ def allow_rules(document: Json, rules: Sequence[str], wired: bool) -> None:
 
 def status_line(document: Json, program: str | None) -> None:
     """The person's own line is kept inside ours, which is also how undo finds it again."""
-    line = document.get("statusLine") or {}
+    line = {} if document.get("statusLine") is None else document["statusLine"]
     if is_our_status_line(line):
         theirs = "".join(words_of(line)[3:])
-    elif program and (not line or can_run_beside(line)):
+    elif program and (line == {} or can_run_beside(line)):
         theirs = line.get("command", "")
     else:
         return
