@@ -44,7 +44,9 @@ def decide(ctx: Context, prompt: str, shown: Collection[str] = ()) -> Decision:
     for query in asked:
         hits = [
             hit._replace(relevance=hit.relevance + query.brevity * allowances[hit.memory.ring])
-            for hit in search.candidates(ctx, query, selection, _CONSIDERED, in_context=False)
+            for hit in search.candidates(
+                ctx, query, selection, _CONSIDERED, in_context=False, scanned=0
+            )
         ]
         best = max((_merit(hit) for hit in hits if hit.memory.kind not in _UNASKED), default=0)
         for hit in hits:

@@ -13,7 +13,7 @@ _PRIOR_PASSAGES = 200  # in a tiny store every word is common; pretend that it i
 _RARITY = 1.5  # the power of a term's IDF
 _OPENING = 8  # terms that count double: people start with what they mean
 _IDENTIFIER = r"(?=.*[a-z])(?=.*(?:[_/\\:]|\w\w\.\w|-\d)).{5}"  # `a_b`, `net.py` or `PAY-12`
-_LEADING, _RAREST = 16, 8
+_LEADING, _RAREST, _LOOKED_UP = 16, 8, 64
 
 Counts = Mapping[str, float]
 
@@ -57,6 +57,12 @@ class Weights(NamedTuple):
         surprise = bm25 / (3 * math.sqrt(self.whole * self.rarest))
         identifier = max((n for term, n in self.identifiers.items() if term in held), default=0)
         return Overlap(len(held), bm25, cover, surprise, identifier)
+
+
+def worth_weighing(query: Query) -> list[str]:
+    """Each costs a look-up. Of a paste's many terms, the long ones are likeliest to be rare."""
+    typed = list(query.terms)
+    return typed[:_LEADING] + sorted(typed[_LEADING:], key=len, reverse=True)[:_LOOKED_UP]
 
 
 def weigh(query: Query, frequencies: Mapping[str, int], size: int, length: int) -> Weights:

@@ -3,11 +3,12 @@
 docs/recall.md has the evidence for each weight.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.recall import conversation, dates, keywords
-from afterword.recall.query import Query
+from afterword.recall.query import Query, between
 from afterword.store import passages
 from afterword.store.database import Store
 from afterword.store.passages import Passage
@@ -16,8 +17,8 @@ from afterword.store.selection import Selection
 if TYPE_CHECKING:
     from afterword.embedding.encoder import Encoder
 
-_BY_WORDS, _BY_MEANING = 30, 80
-_POSTINGS = 3_000
+_BY_WORDS, _BY_MEANING, _POSTINGS = 24, 60, 1_500  # each doubles as the store grows large
+_MIDDLING, _LARGE = 10_000, 100_000
 _FLOOR = 0.2  # a cosine below this, with no word in common, is no hit at all
 _ON_THE_DAY, _AS_TYPED = 0.15, 0.4
 
@@ -67,16 +68,18 @@ def rank(
         return []
     selection = selection._replace(projects=tuple(totals))
     size, length = map(sum, zip(*totals.values(), strict=True))
-    frequencies = db.frequencies(selection.projects, list(query.terms))
+    frequencies = db.frequencies(selection.projects, keywords.worth_weighing(query))
     weights = keywords.weigh(query, frequencies, size, length)
     can_read = encoder and query.text and (query.is_latin or encoder.is_multilingual)
     vector = encoder.query(query.text, query.opening) if encoder and can_read else None
     asked = _Asked(query, weights, encoder, vector, dates.named(query))
 
-    rare = _affordable(weights.terms, frequencies, selection)
-    ids = set(db.matching(selection, rare, max(_BY_WORDS, 2 * limit)))
+    effort = 1 + between(size, _MIDDLING, _LARGE)
+    postings = math.inf if selection.is_narrow else effort * _POSTINGS
+    rare = _affordable(weights.terms, frequencies, postings)
+    ids = set(db.matching(selection, rare, max(int(effort * _BY_WORDS), 2 * limit)))
     if vector:
-        ids.update(db.nearest(selection, vector, max(_BY_MEANING, 2 * limit)))
+        ids.update(db.nearest(selection, vector, max(int(effort * _BY_MEANING), 2 * limit)))
     matches = _score(asked, passages.get_many(db, list(ids)))
     matches = [one for one in matches if one.overlap.terms or (one.cosine or 0) >= _FLOOR]
     if in_context and (around := conversation.around(matches)):
@@ -120,14 +123,12 @@ def _score(asked: _Asked, candidates: Sequence[Passage]) -> list[Match]:
     return sorted(matches, key=lambda match: (-match.score, -match.passage.id))
 
 
-def _affordable(
-    terms: Iterable[str], frequencies: Mapping[str, int], selection: Selection
-) -> list[str]:
+def _affordable(terms: Iterable[str], frequencies: Mapping[str, int], most: float) -> list[str]:
     """Candidates come from the rarest terms; the common ones only add to their scores."""
     chosen, postings = list[str](), 0
     for term in sorted(filter(frequencies.get, terms), key=frequencies.__getitem__):
         postings += frequencies[term]
-        if chosen and postings > _POSTINGS and not selection.is_narrow:
+        if chosen and postings > most:
             break
         chosen.append(term)
     return chosen

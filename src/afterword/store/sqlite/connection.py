@@ -35,7 +35,7 @@ class Connection:
             sync = "FULL; PRAGMA fullfsync = ON" if durable else "NORMAL"
             self.rows(
                 f"PRAGMA synchronous = {sync}; PRAGMA secure_delete = ON;"
-                "PRAGMA journal_size_limit = 16777216"
+                "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -8000"
             )
             if version < len(migrations):
                 self._migrate(version)
