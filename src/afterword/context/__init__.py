@@ -1,6 +1,5 @@
 """Who is asking, in which project, against which store: the first argument of every service."""
 
-import copy
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -186,6 +185,8 @@ class Context:
         return encoder if stored == model else None
 
     def acting_as(self, actor: Actor) -> "Context":
+        import copy
+
         other = copy.copy(self)
         other.actor = actor
         return other

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from afterword.context import Context
 from afterword.coordination import domains, presence
 from afterword.errors import Conflict, Denied, NotFound
-from afterword.memory.checks import scrub
 from afterword.memory.text import cut, one_line
 from afterword.memory.times import MINUTE, age, iso, now, span
 from afterword.store import claims, edits, sessions
@@ -43,6 +42,8 @@ def held(ctx: Context, tenant: str | None) -> list[Held]:
 
 def claim(ctx: Context, domain: str, minutes: float, task: str = "") -> Held:
     """Atomic: the check and the write share one transaction."""
+    from afterword.memory.checks import scrub
+
     domain, project = domains.clean(domain, ctx.checkout), ctx.enrol()
     me, purpose = presence.attend(ctx), cut(one_line(scrub(task)), 200) or None
     with ctx.activity.write():

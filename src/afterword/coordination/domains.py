@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 
 from afterword.errors import Invalid
 from afterword.machine.checkout import Checkout
-from afterword.memory.checks import scrub
 from afterword.memory.text import one_line, printable
 
 _LONGEST = 200
@@ -15,6 +14,8 @@ _LONGEST = 200
 
 def clean(domain: str, checkout: Checkout | None) -> str:
     """A path becomes relative to the work tree, so that it means the same in every worktree."""
+    from afterword.memory.checks import scrub
+
     cleaned = one_line(printable(scrub(domain))).replace("\\", "/")
     if not 0 < len(cleaned) <= _LONGEST or cleaned.count("{") > 3:
         raise Invalid(f"a domain is a path glob or a label of 1 to {_LONGEST} characters")

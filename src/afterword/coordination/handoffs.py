@@ -1,6 +1,7 @@
 """Work passed to a later session. A handoff is a memory, so it stays searchable once taken."""
 
 import re
+from typing import TYPE_CHECKING
 
 from afterword.context import Context, lookup
 from afterword.coordination import presence
@@ -9,8 +10,9 @@ from afterword.memory.model import RECORD, Memory, derived_id
 from afterword.memory.times import MINUTE, now
 from afterword.store import memories, meta, sessions, shares, state
 from afterword.store.sessions import Session
-from afterword.writing.commit import commit
-from afterword.writing.draft import Draft
+
+if TYPE_CHECKING:
+    from afterword.writing.draft import Draft
 
 ANY = "any"
 _WAITING = 0.9  # its importance until it is taken, by which the index finds it among the rest
@@ -18,7 +20,7 @@ _ASKING = 10 * MINUTE  # for this long a new session asks a server that it canno
 _RESERVED = 10 * MINUTE  # how long the server keeps a grant that is not asked for again
 
 
-def addressed(draft: Draft, sender: Session, role: str) -> Draft:
+def addressed(draft: "Draft", sender: Session, role: str) -> "Draft":
     if not (to := presence.role_name(role)):
         raise Invalid(f'a handoff goes to a role, such as {presence.DEFAULT_ROLE}, or to "{ANY}"')
     attributes = {**(draft.attributes or {}), "to": to, "from": sender.agent}
@@ -130,6 +132,8 @@ def reserve(ctx: Context, id: str, session: Session) -> bool:
 def _mark_taken(ctx: Context, id: str, session: Session) -> Memory | None:
     if not _is_waiting(memories.get(ctx.db, id)):  # spares a hook the write lock
         return None
+    from afterword.writing.commit import commit
+
     with ctx.db.write():
         if not (current := memories.get(ctx.db, id)) or not _is_waiting(current):
             return None

@@ -1,6 +1,7 @@
 """`afterword hook EVENT` and `afterword statusline`. Both always exit 0: an exit of 2 blocks."""
 
 import contextlib
+import gc
 import itertools
 import json
 import os
@@ -13,6 +14,7 @@ from afterword.machine.files import decode
 
 
 def main(arguments: list[str]) -> NoReturn:
+    gc.set_threshold(200_000)  # most runs end before a collection could pay for itself
     with faults.contained(" ".join(arguments[:2])):
         # Unknown options are passed over: a newer release may have written the entry.
         options, given = dict(itertools.pairwise(arguments)), _stdin()

@@ -1,7 +1,6 @@
 """The rules and the brief. Each is a hook of its own, since the client's limit is per hook."""
 
 from afterword.context import Context, privacy
-from afterword.hooks import standing_rules
 from afterword.hooks.event import Event
 from afterword.hooks.reply import Reply, joined
 from afterword.machine import faults
@@ -11,7 +10,6 @@ from afterword.memory.times import now
 from afterword.recall import delivery
 from afterword.store import sessions, state
 from afterword.store.sessions import Session
-from afterword.upkeep import notices
 
 _CATCH_UP_SECONDS = 3
 
@@ -26,6 +24,9 @@ def handle(ctx: Context, event: Event) -> Reply:
 
 
 def _rules(ctx: Context) -> Reply:
+    from afterword.hooks import standing_rules
+    from afterword.upkeep import notices
+
     told = notices.about_faults()
     reply, loaded = standing_rules.give(ctx)
     if loaded:

@@ -5,7 +5,7 @@ from typing import Any
 
 from afterword.capture import checkpoints, opening
 from afterword.context import Context, privacy
-from afterword.coordination import claims, handoffs, outcomes, overview, presence, remote
+from afterword.coordination import claims, handoffs, overview, presence, remote, reports
 from afterword.errors import Invalid
 from afterword.memory import limits
 from afterword.recall import delivery, render
@@ -79,7 +79,7 @@ def _report(ctx: Context, task: str, success: bool | None = None, **reported: An
     privacy.require_running(ctx)
     if success is None:
         raise Invalid("a report needs success, true or false")
-    outcome, *lessons = outcomes.report(ctx, task, success, **reported)
+    outcome, *lessons = reports.report(ctx, task, success, **reported)
     delivery.mark_shown(ctx, [outcome, *lessons])
     learned = f" Lessons: {', '.join(one.citation for one in lessons)}." if lessons else ""
     return f"Recorded the outcome as {outcome.citation}.{learned}"

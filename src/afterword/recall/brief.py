@@ -1,7 +1,7 @@
 """A project's overview: one section for each kind, filled in turns so that none crowds another."""
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.context import Context
@@ -12,6 +12,7 @@ from afterword.store import memories
 from afterword.store.selection import Selection
 
 _ROOM_TO_NAME = 240
+_AT_A_TIME, _MOST_REFUSALS, _MOST_COUNTED = 12, 6, 3_000
 _MOST_JUDGED = 12  # cautions can cost a call to git each
 
 
@@ -40,13 +41,17 @@ def fill(
 ) -> None:
     """Fill the pages, in order. The same store gives the same pages in every process."""
     room = sum(min(page.tokens_left, page.length_left // 4) for page in pages)
-    every = [_candidates(ctx, section, room // 20 + 1) for section in SECTIONS]
-    skipped = {one.id for found in every for one in found if skip(one)}
-    queues = [
-        [one for one in found if one.id not in skipped][: section.most]
-        for section, found in zip(SECTIONS, every, strict=True)
-    ]
-    chosen = _take_turns(ctx, queues, pages)
+    skipped: list[Memory] = []
+
+    def wanted(section: Section) -> Iterator[Memory]:
+        for memory in _candidates(ctx, section, room // 20 + 1):
+            if skip(memory):
+                skipped.append(memory)
+            else:
+                yield memory
+
+    queues = [itertools.islice(wanted(section), section.most) for section in SECTIONS]
+    chosen, offered = _take_turns(ctx, queues, pages)
     pending = list(pages)
     for section, entries in zip(SECTIONS, chosen, strict=True):
         heading = f"{section.heading}:\n"
@@ -55,54 +60,57 @@ def fill(
                 heading, pending = f"{section.heading}:\n", pending[1:]
             if pending[0].add(heading + entry, memory, _ROOM_TO_NAME // 2 * (len(pending) == 1)):
                 heading = ""
-    listed = {memory.id for page in pages for memory in page.memories}
-    _name_the_rest(ctx, pending[0], listed | skipped, [one for found in every for one in found])
+    listed = {
+        memory.id for group in (skipped, *(page.memories for page in pages)) for memory in group
+    }
+    _name_the_rest(ctx, pending[0], listed, offered + skipped)
 
 
 def _take_turns(
-    ctx: Context, queues: list[list[Memory]], pages: Sequence[render.Page]
-) -> list[list[tuple[Memory, str]]]:
-    """Which entries fit, when each section in turn offers its next."""
+    ctx: Context, queues: Sequence[Iterator[Memory]], pages: Sequence[render.Page]
+) -> tuple[list[list[tuple[Memory, str]]], list[Memory]]:
+    """Which entries fit, when each section in turn offers its next; and all that were offered."""
     slack = _ROOM_TO_NAME + 400 * (len(pages) - 1)  # what is lost at the foot of each page
     tally = render.Page("")
     tally.length_left = sum(page.length_left for page in pages)
     tally.tokens_left = sum(page.tokens_left for page in pages)
     chosen: list[list[tuple[Memory, str]]] = [[] for _ in SECTIONS]
     branches: set[str | None] = set()
+    offered, refusals = list[Memory](), 0
     for turn in itertools.zip_longest(*queues):
+        offered += filter(None, turn)
+        if refusals >= _MOST_REFUSALS:
+            break
         for section, entries, memory in zip(SECTIONS, chosen, turn, strict=True):
-            if memory is None or tally.tokens_left < slack // 4 + 15:
+            if memory is None:
                 continue
             affordable = memory.anchors or len(branches | {memory.branch}) <= _MOST_JUDGED
             branches |= {memory.branch} if affordable else set()
             entry = _entry(section, memory, standing.cautions(ctx, memory) if affordable else ())
             if tally.add(entry if entries else f"{section.heading}:\n{entry}", reserve=slack):
                 entries.append((memory, entry))
-    return chosen
+            else:
+                refusals += 1
+    return chosen, offered
 
 
-def _candidates(ctx: Context, section: Section, limit: int) -> list[Memory]:
-    def best(by: str, most: int) -> list[Memory]:
-        places = itertools.product(ctx.scope, section.kinds)
-        return [
-            memory
-            for project, kind in places
-            for memory in memories.of_kind(ctx.db, project, section.ring, kind, most, by)
-        ]
+def _candidates(ctx: Context, section: Section, limit: int) -> Iterator[Memory]:
+    """Loaded a few at a time, since the page is usually full long before the last."""
+
+    def best(by: str, most: int) -> list[int]:
+        return memories.leading(ctx.db, ctx.scope, section.ring, section.kinds, most, by)
 
     if section.fact:
-        current = [one for one in best("updated", 500) if not one.attributes.get("done")]
-        return sorted(current, key=lambda one: -abs(_measure(section, one)))[:limit]
+        latest = memories.numbered(ctx.db, best("updated", 500))
+        current = [one for one in latest if not one.attributes.get("done")]
+        yield from sorted(current, key=lambda one: -abs(_measure(section, one)))[:limit]
+        return
     limit = min(limit, section.most * 2)
-    newest = sorted(best("updated", limit), key=lambda one: -one.updated)
-    if len(newest) >= limit:
-        weightiest = sorted(best("importance", limit // 2 + 1), key=lambda one: -one.updated)
-    else:
-        weightiest = list(newest)
-    weightiest.sort(key=lambda one: -one.importance)
     # By turns, so that neither an old warning nor a new correction is lost to the other's kind.
-    mixed = itertools.chain.from_iterable(itertools.zip_longest(weightiest, newest))
-    return list({one.id: one for one in mixed if one}.values())[:limit]
+    turns = zip(best("importance", limit), best("updated", limit), strict=False)
+    mixed = list(dict.fromkeys(itertools.chain.from_iterable(turns)))[:limit]
+    for start in range(0, len(mixed), _AT_A_TIME):
+        yield from memories.numbered(ctx.db, mixed[start : start + _AT_A_TIME])
 
 
 def _measure(section: Section, memory: Memory) -> float:
@@ -126,13 +134,15 @@ def _name_the_rest(
 ) -> None:
     knowledge = [one for one in candidates if one.ring == KNOWLEDGE]
     shown = sum(one.id in listed for one in knowledge)
-    if (more := memories.count(ctx.db, Selection(ctx.scope, (KNOWLEDGE,))) - shown) <= 0:
+    known = memories.count_up_to(ctx.db, Selection(ctx.scope, (KNOWLEDGE,)), _MOST_COUNTED)
+    if known <= shown:
         return
+    more = count(known - shown, "more memory") if known < _MOST_COUNTED else "thousands more"
     missed = sorted((m for m in knowledge if m.id not in listed), key=lambda m: -m.importance)
     for named in (3, 1, 0):
         such = ", ".join(
             f"{one.citation} ({render.inline(one.title, 40)})" for one in missed[:named]
         )
         examples = f", such as {such}" if such else ""
-        if page.add(f"Left out: {count(more, 'more memory')}{examples}. `recall` searches them."):
+        if page.add(f"Left out: {more}{examples}. `recall` searches them."):
             return

@@ -19,7 +19,7 @@ _TAG = r"(?i)[<＜﹤](?=[\W_]{0,20}(?:a\W?f\W?t\W?e\W?r\W?w\W?o\W?r\W?d|system)
 
 def escape(text: str) -> str:
     text = printable(text)
-    return re.sub(_TAG, "&lt;", text) if "<" in text or not text.isascii() else text
+    return re.sub(_TAG, "&lt;", text) if "<" in text or "＜" in text or "﹤" in text else text
 
 
 def inline(text: str, length: int = limits.TITLE) -> str:

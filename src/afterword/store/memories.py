@@ -1,5 +1,6 @@
 """The current state of each memory: the snapshot of its winning revision, laid out for queries."""
 
+import itertools
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,8 @@ from afterword.store.database import Database, Row, Store, marks
 from afterword.store.selection import Selection
 
 _COLUMNS = [{"commit": "git_commit"}.get(field, field) for field in Memory._fields]
-_SELECT = f"SELECT {', '.join('m.' + column for column in _COLUMNS)} FROM memories m"
+_FIELDS = ", ".join(f"m.{column}" for column in _COLUMNS)
+_SELECT = f"SELECT {_FIELDS} FROM memories m"
 _UPSERT = (
     f"INSERT INTO memories ({', '.join(_COLUMNS)}, digest) VALUES {marks([*_COLUMNS, 'digest'])}"
     f" ON CONFLICT (id) DO UPDATE SET {', '.join(f'{c} = excluded.{c}' for c in _COLUMNS[1:])},"
@@ -70,9 +72,28 @@ def recent(
 
 def of_kind(db: Database, project: str, ring: int, kind: str, limit: int, by: str) -> list[Memory]:
     """The active memories of one kind with the greatest `updated` or `importance`."""
-    order = {"updated": "m.updated DESC", "importance": "m.importance DESC, m.updated DESC"}[by]
-    where = "m.project = ? AND m.state = 'active' AND m.ring = ? AND m.kind = ?"
-    return _find(db, f"{where} ORDER BY {order} LIMIT ?", project, ring, kind, limit)
+    return numbered(db, leading(db, [project], ring, [kind], limit, by))
+
+
+def leading(
+    db: Database, projects: Sequence[str], ring: int, kinds: Sequence[str], limit: int, by: str
+) -> list[int]:
+    """Like `of_kind`, for several at once. It reads only an index, and gives their numbers."""
+    keys = {"updated": ("updated", "seq"), "importance": ("importance", "updated", "seq")}[by]
+    sql = (
+        f"SELECT {', '.join(keys)} FROM memories WHERE project = ? AND state = 'active'"
+        f" AND ring = ? AND kind = ? ORDER BY {' DESC, '.join(keys)} DESC LIMIT ?"
+    )
+    places = itertools.product(projects, kinds)
+    rows = [row for project, kind in places for row in db.rows(sql, project, ring, kind, limit)]
+    return [row[-1] for row in sorted(rows, reverse=True)[:limit]]
+
+
+def numbered(db: Database, seqs: Sequence[int]) -> list[Memory]:
+    """In the order given."""
+    sql = f"SELECT m.seq, {_FIELDS} FROM memories m WHERE m.seq IN {marks(seqs)}"
+    rows = {row[0]: row[1:] for row in db.rows(sql, *seqs)} if seqs else {}
+    return [_memory(rows[seq]) for seq in seqs if seq in rows]
 
 
 def every(db: Database, selection: Selection) -> Iterator[Memory]:
