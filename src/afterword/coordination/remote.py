@@ -5,17 +5,15 @@ else's into the activity database. Hooks only read that copy, and so never wait 
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
-
-import filelock
 
 from afterword.context import Context
 from afterword.coordination import claims, handoffs, presence, roster
 from afterword.coordination.claims import Held
 from afterword.coordination.roster import Entry
 from afterword.errors import AfterwordError, Busy, Conflict, Denied
-from afterword.machine.paths import in_data
+from afterword.machine import locks
 from afterword.memory.model import Memory, derived_id
 from afterword.memory.times import DAY, now
 from afterword.store import claims as stored_claims
@@ -167,11 +165,6 @@ def _told(ctx: Context) -> str:
     return f"reported.{ctx.project.id}"
 
 
-@contextlib.contextmanager
-def _turn(patience: float) -> Iterator[None]:
+def _turn(patience: float) -> contextlib.AbstractContextManager[None]:
     """A report replaces the last one, so an older one must not overtake a newer."""
-    try:
-        with filelock.FileLock(in_data("agents.lock"), timeout=patience):
-            yield
-    except filelock.Timeout:
-        raise Busy("the team server is slow to answer; try again in a moment") from None
+    return locks.held("agents.lock", patience, "the team server is slow to answer")

@@ -2,16 +2,13 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-import filelock
-
 from afterword.context import Context
-from afterword.errors import AfterwordError, Busy
-from afterword.machine import faults
-from afterword.machine.paths import in_data
+from afterword.errors import AfterwordError
+from afterword.machine import faults, locks
 from afterword.store import revisions, shares
 from afterword.store.shares import Share
 from afterword.sync import lag, receiving, remote, sending
@@ -30,14 +27,8 @@ class Report(NamedTuple):
     error: str | None = None
 
 
-@contextlib.contextmanager
-def turn(patience: float) -> Iterator[None]:
-    """One process of this machine syncs at a time. The lock dies with its holder."""
-    try:
-        with filelock.FileLock(in_data("sync.lock"), timeout=patience):
-            yield
-    except filelock.Timeout:
-        raise Busy("another process is syncing; try again in a moment") from None
+def turn(patience: float) -> AbstractContextManager[None]:
+    return locks.held("sync.lock", patience, "another process is syncing")
 
 
 def run_all(
