@@ -6,6 +6,7 @@ import stat
 
 from support.postgres import free_port
 from support.team import Team, TeamServer, store_of
+from support.transcript import Transcript
 from support.world import eventually
 
 
@@ -140,19 +141,30 @@ def test_a_purge_spreads_and_leaves_no_text(team):
 
 
 def test_a_forgotten_capture_stays_gone_after_a_new_ingest_and_a_sync(team):
-    ana, ben = team.member("ana"), team.member("ben")
-    said = {"prompt": "Remember that invoices are numbered per tenant."}
-    for machine in (ana, ben):
-        machine.hook("user-prompt-submit", **said)
-        sync(machine, ana)
-    for one in ana.items("list"):
-        ana.run("forget", one["citation"])
-    assert ben.titles("list")
+    ana, ben = team.member("ana", "--sessions"), team.member("ben", "--sessions")
+    transcript = Transcript(ana).exchange("Remember that invoices are numbered per tenant.")
+    transcript.fire("session-end")
     sync(ana, ben)
-    for machine in (ana, ben):
-        machine.hook("user-prompt-submit", **said)
+    captured = [one["citation"] for one in ben.items("list")]
+    assert {cited[:2] for cited in captured} == {"r2", "r3"}
+    ben.run("forget", *captured)
     sync(ben, ana)
+
+    for machine in (ana, ben):  # the same transcript under another path, so with no cursor
+        copy = Transcript(machine, path=machine.root / "copy.jsonl")
+        copy.append(transcript.path.read_text().replace(str(ana.project), str(machine.project)))
+        copy.fire("session-end")
+    sync(ana, ben, ana)
     assert ana.titles("list") == ben.titles("list") == []
+
+
+def test_a_member_restored_from_a_backup_gets_back_what_it_had_synced(team):
+    ana = team.member("ana")
+    backup = ana.run("backup").stdout.strip()
+    ana.add("Written after the backup")
+    sync(ana)
+    ana.run("backup", "restore", backup)
+    assert [(one["sent"], one["received"]) for one in ana.items("sync")] == [(0, 1)]
 
 
 def test_a_reader_receives_but_sends_nothing(team):

@@ -5,8 +5,9 @@ import errno
 import logging
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
+import anyio.to_thread
 import uvicorn
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -24,6 +25,8 @@ from afterword.team.browser import Browser
 from afterword.team.chores import Chores
 from afterword.team.tools import Tools
 from afterword.web.protection import Protected
+
+_WORKERS = 12  # fewer than a pool's connections; more would only contend for the interpreter
 
 
 def serve(
@@ -63,6 +66,12 @@ def _app(access: Access) -> ASGIApp:
         except Refusal as refusal:
             return refuse(refusal)
 
+    @contextlib.asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _WORKERS
+        async with tools.transport.run():
+            yield
+
     tools = Tools(access)
     routes = [
         Route("/healthz", healthz),
@@ -71,7 +80,7 @@ def _app(access: Access) -> ASGIApp:
         *api.routes(access),
         *Browser(access).routes(),
     ]
-    router = Router(routes, redirect_slashes=False, lifespan=lambda _: tools.transport.run())
+    router = Router(routes, redirect_slashes=False, lifespan=lifespan)
     return telemetry.Observed(Protected(router))
 
 

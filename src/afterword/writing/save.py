@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from afterword.context import Context
 from afterword.errors import Conflict
 from afterword.memory.checks import clean, clean_name
-from afterword.memory.model import SUPERSEDES, Link, Memory, random_id
+from afterword.memory.model import KNOWLEDGE, SUPERSEDES, Link, Memory, random_id
 from afterword.memory.times import now
 from afterword.store import memories, revisions
 from afterword.writing.commit import commit, guard_rule
@@ -44,7 +44,9 @@ def record(ctx: Context, draft: Draft, *, distinct: bool = False) -> Memory | No
     blank = _blank(ctx, draft)
     with ctx.db.write():
         if not revisions.is_known(ctx.db, draft.id):
-            return commit(ctx, None, apply(ctx, blank, draft), "create", distinct=distinct)
+            if _was_forgotten_elsewhere(ctx, new := apply(ctx, blank, draft)):
+                return None
+            return commit(ctx, None, new, "create", distinct=distinct)
         stored = memories.get(ctx.db, draft.id)
         if stored is None or stored.state != "active":
             return None
@@ -91,6 +93,14 @@ def _blank(ctx: Context, draft: Draft) -> Memory:
         created=at,
         updated=at,
     )
+
+
+def _was_forgotten_elsewhere(ctx: Context, new: Memory) -> bool:
+    """Captured knowledge has another id on each machine, so after a sync only its text tells."""
+    if (new.origin, new.ring) != ("hook", KNOWLEDGE):
+        return False
+    twins = memories.with_same_text(ctx.db, clean(new))
+    return any((one.origin, one.state) == ("hook", "forgotten") for one in twins)
 
 
 def _propose(ctx: Context, proposal: Memory, holder: Memory | None) -> Saved:
