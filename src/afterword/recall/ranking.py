@@ -106,7 +106,7 @@ def _score(asked: _Asked, candidates: Sequence[Passage]) -> list[Match]:
     best = max((overlap.bm25 for overlap in overlaps), default=0) or 1
     # Few words are better judged by meaning. Many resemble every text on their subject, so then
     # more of what a passage has in common with its rivals is taken off.
-    discount, by_words = 0.7 - 0.35 * brevity, 0.25 - 0.13 * brevity
+    discount, by_words = 0.7 - 0.55 * brevity, 0.25 - 0.15 * brevity
 
     matches = []
     for one, overlap in zip(candidates, overlaps, strict=True):
