@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterword.context import Context
+from afterword.context.identity import UNSTORED
 from afterword.context.pool import Pool
 from afterword.errors import Invalid
 from afterword.machine import faults
@@ -71,7 +72,9 @@ class Gate:
 def serve(ctx: Context, port: int, announce: Callable[[str], None], *, browse: bool) -> None:
     """Runs until interrupted. `announce` is given the link once the port is listening."""
     ctx.actor.require_operator("open the UI")
-    _ = ctx.project  # a store that cannot be opened is an error here, not on the first page
+    # A store that cannot be opened is an error here, not on the first page.
+    if ctx.project.id != UNSTORED:
+        ctx.try_to_enrol()  # or every page would ask git which project a new clone is
     pool, secret = Pool(_PATIENCE), secrets.token_urlsafe(32)
 
     @contextlib.contextmanager

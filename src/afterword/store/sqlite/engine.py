@@ -49,7 +49,7 @@ class SQLiteStore(Connection):
 
     def frequencies(self, projects: Sequence[str], terms: Sequence[str]) -> dict[str, int]:
         found = dict.fromkeys(terms, 0)
-        for project in projects:
+        for project in projects if terms else ():  # asked for none, FTS5 reads them all
             keys = {_keyed(project, term): term for term in terms}
             sql = f"SELECT term, doc FROM vocabulary WHERE term IN {marks(list(keys))}"
             for key, passages in self.rows(sql, *keys):
