@@ -184,3 +184,14 @@ def test_two_clients_see_each_other_and_one_is_warned_off_a_claim(wired):
     assert "Also working here: executor-1" in text_of(second.turns[0])
     assert "src/api/** is claimed by executor-1" in injected(second.turns[1], "PreToolUse")
     assert wired.json("agents")["claims"] == []
+
+
+def test_a_frozen_server_costs_only_a_hooks_timeout(wired):
+    server = "$(pgrep -P $CLAUDE_PID -f 'afterword mc[p]')"
+    script = [
+        tool("Bash", command=f"kill -STOP {server} && echo is-$(echo frozen)"),
+        tool("Bash", command=f"kill -CONT {server}"),
+        "Still here.",
+    ]
+    done = run(wired, "Carry on without the memory server", script, ["Bash"])
+    assert "is-frozen" in text_of(done.turns[1]) and done.stdout == "Still here.\n"

@@ -4,7 +4,7 @@ import io
 import json
 import re
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from afterword.capture import fingerprints, transcript, turns, words
@@ -46,6 +46,7 @@ def test_redaction_is_valid_text_and_a_second_pass_finds_nothing(text):
 
 
 @given(st.lists(st.tuples(BREAKING, BREAKING), max_size=8), st.integers(300, 3000))
+@example([("", "\x1b")], 300)
 def test_a_page_keeps_its_limit_and_its_one_wrapper(contents, length):
     page, left_out = render.Page(length=length), []
     for title, body in contents:

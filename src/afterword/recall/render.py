@@ -42,7 +42,7 @@ def entry(
     """A memory as a list item, with as much of its body as `text` holds."""
     lines = [f"- [{memory.citation}] {inline(memory.title)} ({label(memory, *facts)})"]
     lines += [f"  Warning: {inline(caution)}" for caution in cautions[:3]]
-    if text.strip() and one_line(text) != memory.title:
+    if printable(text).strip() and one_line(text) != memory.title:
         lines.append(quoted(text))
     return "\n".join(lines)
 
