@@ -14,7 +14,8 @@ from datetime import UTC, datetime
 
 from harness import ROOT, Home, hardware, median_and_p95, milliseconds, say, table
 
-WORDS = (ROOT / "benchmarks" / "notes.txt").read_text(encoding="utf-8").replace("|", "").split()
+NOTES = (ROOT / "benchmarks" / "notes.txt").read_text(encoding="utf-8")
+WORDS = list(filter(str.isalpha, NOTES.split()))
 OUTPUT = 60_000  # bytes from each tool call
 
 
@@ -26,7 +27,7 @@ class Transcript:
 
     def add_exchange(self, repeats=1):
         """Returns the answer."""
-        rows, answer = [("user", f"Look into {self._words(12)}")], self._words(60)
+        rows, answer = [("user", f"What about {self._words(12)}?")], self._words(60)
         for _ in range(4):
             id, command = str(uuid.uuid4()), {"command": "make test"}
             result = {"type": "tool_result", "tool_use_id": id, "content": self._output * repeats}

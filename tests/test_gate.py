@@ -91,6 +91,12 @@ def test_chatter_stores_nothing_and_injects_nothing(hybrid):
     assert len(hybrid.items("list")) == len(CHATTER)
 
 
+def test_small_talk_does_not_match_by_its_words_alone(world):
+    world.add("The health check waits a second", "Let it wait before the second check.")
+    assert world.hook("user-prompt-submit", prompt="wait a second, let me check").context == ""
+    assert "waits" in world.hook("user-prompt-submit", prompt="is the health check slow?").context
+
+
 def test_a_paraphrase_still_gets_its_memory_among_a_thousand_session_records(hybrid):
     stock(hybrid)
     server, prompt = hybrid.mcp(), "which timezone should I save the created date in?"

@@ -29,3 +29,7 @@ def is_machine_text(prompt: str) -> bool:
 def is_chatter(prompt: str) -> bool:
     """Nothing but greetings, thanks and words that mean "go on"."""
     return len(prompt) < 200 and set(re.findall(r"[^\W\d_]+", prompt.lower())) <= _FILLER
+
+
+def without_filler(text: str) -> str:
+    return " ".join(word for word in text.split() if word.lower().strip(",.!?") not in _FILLER)

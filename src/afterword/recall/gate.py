@@ -7,7 +7,8 @@ from afterword.context import Context
 from afterword.memory import limits
 from afterword.memory.checks import scrub
 from afterword.memory.model import KNOWLEDGE, RECORD
-from afterword.memory.speech import is_chatter, is_machine_text
+from afterword.memory.speech import is_chatter, is_machine_text, without_filler
+from afterword.memory.terms import terms
 from afterword.recall import query as queries
 from afterword.recall import search
 from afterword.recall.query import Query
@@ -36,7 +37,8 @@ def decide(ctx: Context, prompt: str, shown: Collection[str] = ()) -> Decision:
     if is_machine_text(prompt):
         return Decision([], [], "written by the client, not by the person")
     asked = [queries.parse(part) for part in _parts(prompt) if not is_chatter(part)]
-    if not (asked := list(filter(_says_enough, asked))):
+    has_model = bool(asked) and ctx.encoder(search.MODEL_WAIT) is not None
+    if not (asked := [query for query in asked if _says_enough(query, has_model)]):
         return Decision([], [], "too few content words")
     selection = Selection(ctx.scope, rings=(KNOWLEDGE, RECORD))
     allowances = _allowances(ctx)
@@ -72,10 +74,12 @@ def _parts(prompt: str) -> list[str]:
     return [*(line for line in ends if len(line) <= queries.LINE), text]
 
 
-def _says_enough(query: Query) -> bool:
+def _says_enough(query: Query, has_model: bool) -> bool:
     """Two words make a question ("which database do we use?"), but as an order they are routine."""
     is_question = "?" in query.text or query.text.lower().startswith(("wh", "how "))
-    return len(query.terms) >= _FEWEST_TERMS - is_question
+    # Keywords cannot tell "wait a second, let me check" from a request about timeouts.
+    telling = query.terms if has_model or not query.brevity else terms(without_filler(query.text))
+    return len(set(telling)) >= _FEWEST_TERMS - is_question
 
 
 def _allowances(ctx: Context) -> dict[int, float]:
