@@ -3,16 +3,18 @@
 import json
 import os
 import tempfile
+import tomllib
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from afterword.errors import Invalid
 from afterword.hooks.signature import is_our_hook, without_comments
 from afterword.hooks.wiring import WIRES
-from afterword.hosts import instructions, splice, wire
+from afterword.hosts import documents, instructions, merge, splice, wire
 from afterword.hosts.place import Choices
 from support.wiring import files_in, handlers, read
 from support.world import environment
@@ -118,3 +120,27 @@ def test_the_instructions_come_out_from_between_the_persons_lines(before, after)
     wired = edit(before, True)
     assert wired.startswith(before) and edit(wired, True) == wired
     assert edit(wired + after, False).split() == before.split() + after.split()
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        'mcp_servers.docs.command = "docs"\nmodel = "o"\n',
+        'mcp_servers = { docs = { command = "docs" } }\n',
+        '[mcp_servers.a]\ncommand = "a"\n[tui]\nx = 1\n[mcp_servers.b]\ncommand = "b"',
+    ],
+)
+def test_a_toml_file_of_any_layout_keeps_its_meaning_and_comments(theirs):
+    def edit(text, program):
+        entry = program and {"command": program, "args": ["mcp"]}
+        part = documents.structured(
+            "a.toml", "", lambda d, _: merge.server(d, "mcp_servers", entry)
+        )
+        return part.edit(text, True)
+
+    later = "\n# Added since\n[notice]\nseen = true\n"
+    moved = edit(edit(theirs, "/old/afterword") + later, "/new/afterword")
+    found = tomllib.loads(moved)
+    assert found["mcp_servers"].pop("afterword") == {"command": "/new/afterword", "args": ["mcp"]}
+    assert found == tomllib.loads(theirs + later) == tomllib.loads(undone := edit(moved, None))
+    assert later in undone

@@ -12,6 +12,7 @@ import pytest
 
 from afterword.hooks.signature import dig, is_our_hook
 from afterword.hooks.wiring import WIRES
+from support import needs
 from support.client import text_of, tool
 from support.wiring import files_in, handlers, read, wire
 from support.world import AFTERWORD, World
@@ -76,6 +77,20 @@ def test_an_invalid_settings_file_is_left_alone_and_nothing_is_half_wired(world,
     settings.write_bytes(content)
     assert f"{settings} was left alone" in world.refused("setup", "--no-model")
     assert files_in(world.config) == {"settings.json": content}
+
+
+@pytest.mark.parametrize("locked", ["", "settings.json", "skills"])
+def test_a_read_only_file_or_folder_is_left_alone_and_nothing_is_half_wired(
+    world, settings, locked
+):
+    (world.config / "skills").mkdir()
+    before = files_in(world.config)
+    (world.config / locked).chmod(0o555)
+    # In a namespace of its own, root too is bound by a file's mode.
+    bound = [needs.program("unshare"), "-U"] if os.getuid() == 0 else []
+    done = world.execute([*bound, AFTERWORD, "setup", "--no-model"], code=1)
+    (world.config / locked).chmod(0o755)
+    assert "is read-only" in done.stderr and files_in(world.config) == before
 
 
 def test_undo_keeps_what_the_person_changed_since(world, settings):

@@ -1,12 +1,13 @@
 """Other programs' files as text that we add to and take from, leaving the rest as it is."""
 
 import json
+import tomllib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from afterword.errors import Invalid
 from afterword.hooks.signature import without_comments
-from afterword.hosts import splice
+from afterword.hosts import splice, splice_toml
 from afterword.machine.files import read_text
 
 # Given a document, and whether our entries belong in it, makes it so.
@@ -36,11 +37,12 @@ def structured(
 
     def edit(text: str, wired: bool) -> str:
         document = parse(path, text, lax)
-        before = json.dumps(document, sort_keys=True, default=str)
         merge(document, wired)
-        if json.dumps(document, sort_keys=True, default=str) == before:
+        if splice.is_same(document, parse(path, text, lax)):
             return text
-        return _dump(path, document, text)
+        if path.endswith(".toml"):
+            return splice_toml.rewrite(text, document)
+        return splice.rewrite(text if text.strip() else "{}\n", document)
 
     return Part(path, holds, edit, meaning)
 
@@ -57,23 +59,13 @@ def parse(path: str, text: str, lax: bool) -> dict[str, Any]:
     language = "TOML" if path.endswith(".toml") else "JSON"
     try:
         if language == "TOML":
-            import tomlkit
-
-            return tomlkit.parse(text)
+            return tomllib.loads(text)
         document = json.loads(without_comments(text) if lax else text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         raise Invalid(f"it is not valid {language} ({error})") from None
     if not isinstance(document, dict):
         raise Invalid("it does not hold a JSON object")
     return document
-
-
-def _dump(path: str, document: dict[str, Any], old: str) -> str:
-    if path.endswith(".toml"):
-        import tomlkit
-
-        return tomlkit.dumps(document)
-    return splice.rewrite(old if old.strip() else "{}\n", document)
 
 
 def _comments(path: str, text: str, lax: bool) -> list[object]:

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import Invalid
@@ -31,17 +32,23 @@ def plan(parts: Sequence[Part], wired: bool) -> list[Change]:
 
 def apply(parts: Sequence[Part], wired: bool) -> list[Change]:
     changes = plan(parts, wired)
-    for path in (change.part.path for change in changes):
-        folder = os.path.dirname(os.path.realpath(path))
-        if os.path.isdir(folder) and not os.access(folder, os.W_OK):
-            raise Invalid(
-                f"{path} was left alone: {folder} is read-only; change that and try again"
-            )
+    for change in changes:
+        _require_writable(change.part.path)
     for change in changes:
         _back_up(change, wired)
         # Read it again: a running client rewrites its files at any time.
         _write(change.part.path, _change(change.part, wired).after)
     return changes
+
+
+def _require_writable(path: str) -> None:
+    """The nearest folder, and the file too, though replacing it needs no such right."""
+    file = os.path.realpath(path)
+    folder = next(str(one) for one in Path(file).parents if one.exists())
+    for place in (file, folder):
+        if os.path.exists(place) and not os.access(place, os.W_OK):
+            what = "it" if place == file else place
+            raise Invalid(f"{path} was left alone: {what} is read-only; change that and try again")
 
 
 def _change(part: Part, wired: bool) -> Change:

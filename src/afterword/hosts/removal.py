@@ -14,17 +14,7 @@ from afterword.machine.paths import client_directory, data_directory
 # AFTERWORD_HOME may name a folder that holds other things too, so ours go by name.
 _OURS = (
     *("memories.db*", "activity.db*", "config.toml", "faults.*", "rebuilding-*"),
-    *(
-        "models",
-        "backups",
-        "setup",
-        "edit.md",
-        "login.json",
-        "machine",
-        "sync.lock",
-        "agents.lock",
-        "agents.lock",
-    ),
+    *("models", "backups", "setup", "edit.md", "login.json", "machine", "sync.lock", "agents.lock"),
 )
 
 

@@ -44,7 +44,7 @@ class _Document:
     def value(self, start: int, wanted: Any, depth: int) -> str:
         present, end = _decode(self.bare, start)
         text = self.text[start:end]
-        if _same(present, wanted):
+        if is_same(present, wanted):
             return text
         if type(present) is type(wanted) and ("\n" in text or text != self.bare[start:end]):
             return self._container(start, end - 1, wanted, depth)
@@ -61,7 +61,7 @@ class _Document:
             if is_object and item.key in wanted:
                 value = self.value(item.value, wanted[item.key], depth + 1)
                 body = self.text[item.start : item.value] + value
-            elif not is_object and to_add and _same(_decode(self.bare, item.value)[0], to_add[0]):
+            elif not is_object and to_add and is_same(_decode(self.bare, item.value)[0], to_add[0]):
                 body, to_add = self.text[item.start : item.end], to_add[1:]
             else:
                 comments = (lead + tail).rstrip()
@@ -99,6 +99,6 @@ def _joined(comments: str, gap: str) -> str:
     return comments + "\n" * bool(comments and not gap.startswith("\n")) + gap
 
 
-def _same(one: Any, other: Any) -> bool:
+def is_same(one: Any, other: Any) -> bool:
     """Unlike `==`, tells true from 1."""
-    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+    return len({json.dumps(value, sort_keys=True, default=str) for value in (one, other)}) == 1
