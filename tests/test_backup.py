@@ -264,6 +264,7 @@ def test_fix_restores_a_store_that_is_wholly_lost(world, harm):
     if harm == "deleted":
         store.unlink()
         world.add("Fact 10")
+    if harm != "garbage":
         world.hook("stop")
         assert "lacks memories that its backups hold" in world.hook("session-start").message
     assert "restored 10 " in fix(world)

@@ -28,8 +28,11 @@ def listed(ctx: Context) -> list[backups.Backup]:
 def take_if_due(databases: Databases, in_a_hurry: bool = False) -> None:
     """The daily backup. A hook is in a hurry, and leaves a large store to a server."""
     store = databases.name
+    if not revisions.exist(databases.memories):
+        _require_same_history(store)
+        return
     taken = [one.taken for one in backups.current(store) if one.reason == "daily"]
-    if any(0 <= now() + 1 - at < DAY for at in taken) or not revisions.exist(databases.memories):
+    if any(0 <= now() + 1 - at < DAY for at in taken):
         return
     if in_a_hurry and os.path.getsize(store) > _QUICKLY_COPIED:
         return
