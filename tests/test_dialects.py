@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.client import text_of, tool
-from support.stores import knowledgebase
+from support.stores import database, knowledgebase
 
 THEIRS = {
     "kumbukum": "store_memory recall_memory search_knowledge create_note search_notes "
@@ -68,8 +68,10 @@ def test_knowledgebase_takes_the_ids_that_it_gave(world):
     server = serve(world, "knowledgebase")
     assert "Auditors insist" in server.call("kb_get_entry", id=1)
     server.call("kb_update_entry", id=1, body="Tax law insists.", tags="tax, law", type="finding")
+    server.call("kb_update_entry", id=1, title="", body="", type="")
     (found,) = world.items("list", "--tag", "law")
     assert (found["body"], found["kind"]) == ("Tax law insists.", "lesson")
+    assert found["title"] == "Invoices are immutable"
 
     assert "Why is the feed slow?" in server.call("kb_search", query="slow feed")
     assert "feed slow" not in server.call("kb_search", query="slow feed", project="shop")
@@ -124,9 +126,14 @@ def test_light_only_proposes_rules_and_still_answers_hooks(world):
     assert "30 s" in server.call("recall", query="gateway", n=1, ring=2)
     asked = server.hook("UserPromptSubmit", "s2", prompt="why does the payment gateway time out?")
     assert first in asked.context
+    later = cited(server.call("write", name="retries", body="See [[gateway-timeout]], [[none]]."))
+    assert first in server.call("recall_id", citation=later)
 
 
 def test_kernle(world):
+    theirs = {"agent_values": [{"id": "v", "name": "care", "statement": "Be careful"}]}
+    theirs["drives"] = [{"id": "d", "drive_type": "curiosity"}]
+    world.run("import", database(world.root / "kernle.db", **theirs))
     server = serve(world, "kernle")
     server.call("memory_note", content="Use uv", type="decision", reason="faster", tags=["tools"])
     server.call("memory_episode", objective="Ship the cart", outcome="done", lessons=["Test first"])
@@ -140,7 +147,7 @@ def test_kernle(world):
     found = {one["kind"]: one for one in world.items("list")}
     assert len(world.items("list")) == 7
     assert found.keys() == {"decision", "episode", "raw", "value", "goal", "drive", "checkpoint"}
-    assert found["value"]["attributes"] == {"priority": 0.9}
+    assert found["value"]["attributes"] == {"priority": 0.9, "source_id": "v"}
     assert found["goal"]["attributes"] == {"priority": 0.75}
     assert "Reason: faster" in server.call("memory_search", query="uv", limit=1)
     assert "Round invoices" in server.call("memory_checkpoint_load")

@@ -18,6 +18,7 @@ from afterword.exchange.entry import (
     tag_fields,
     text_fields,
 )
+from afterword.memory import limits
 from afterword.memory.model import RECORD, SUPERSEDES
 
 Row = dict[str, Any]
@@ -95,7 +96,8 @@ def _belief(row: Row) -> Fields:
 
 def _value(row: Row) -> Fields:
     written = text_fields(row.get("statement"), labelled("Value", row.get("name")))
-    return {**written, "kind": "value", "attributes": {"priority": priority(row.get("priority"))}}
+    attributes = {"priority": priority(row.get("priority"))}
+    return {**written, **named("value", row.get("name")), "attributes": attributes}
 
 
 def _goal(row: Row) -> Fields:
@@ -107,7 +109,8 @@ def _goal(row: Row) -> Fields:
 
 def _drive(row: Row) -> Fields:
     written = text_fields(row.get("drive_type"), bullets("Focus", _list(row, "focus_areas")))
-    return {**written, "kind": "drive", "attributes": {"intensity": row.get("intensity")}}
+    attributes = {"intensity": row.get("intensity")}
+    return {**written, **named("drive", row.get("drive_type")), "attributes": attributes}
 
 
 def _relationship(row: Row) -> Fields:
@@ -155,6 +158,11 @@ _TABLES: dict[str, Callable[[Row], Fields]] = {
     "playbooks": _playbook,
     "raw_entries": _raw,
 }
+
+
+def named(kind: str, name: object) -> Fields:
+    """The dialect gives the same name, and so changes the one that was imported."""
+    return {"kind": kind, "name": f"{kind}:{name}"[: limits.NAME] if name else None}
 
 
 def priority(given: object) -> float | None:

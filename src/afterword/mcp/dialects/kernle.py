@@ -6,7 +6,7 @@ from afterword.capture import resume
 from afterword.context import Context, privacy
 from afterword.coordination import presence
 from afterword.exchange.entry import bullets, labelled
-from afterword.exchange.formats.kernle import PRIORITIES
+from afterword.exchange.formats.kernle import PRIORITIES, named
 from afterword.mcp.dialects.adapt import our, ours, save
 from afterword.mcp.tool import Tool, fraction, integer, text, texts
 from afterword.memory import limits
@@ -68,12 +68,7 @@ def raw(ctx: Context, blob: str) -> str:
 def value(ctx: Context, name: str, statement: str, priority: int = 50) -> str:
     attributes = {"priority": priority / 100}
     return save(
-        ctx,
-        statement,
-        labelled("Value", name),
-        kind="value",
-        name=f"value:{name}",
-        attributes=attributes,
+        ctx, statement, labelled("Value", name), **named("value", name), attributes=attributes
     )
 
 
@@ -85,9 +80,7 @@ def drive(
     ctx: Context, drive_type: str, intensity: float = 0.5, focus_areas: Sequence[str] = ()
 ) -> str:
     focus, attributes = bullets("Focus", focus_areas), {"intensity": intensity}
-    return save(
-        ctx, drive_type, focus, kind="drive", name=f"drive:{drive_type}", attributes=attributes
-    )
+    return save(ctx, drive_type, focus, **named("drive", drive_type), attributes=attributes)
 
 
 TOOLS = (

@@ -66,7 +66,8 @@ def get_entry(ctx: Context, id: object) -> str:
 
 
 def update_entry(ctx: Context, id: object, type: str | None = None, **fields: Any) -> str:
-    return ours(ctx, "revise", citation=cited(ctx, id), kind=type, **fields)
+    given = {name: value for name, value in fields.items() if value != ""}  # blank is "as it is"
+    return ours(ctx, "revise", citation=cited(ctx, id), kind=type, **given)
 
 
 def delete_entry(ctx: Context, id: object) -> str:

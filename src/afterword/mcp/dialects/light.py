@@ -1,8 +1,13 @@
 """cyberbrain-light, whose `recall` and `status` are ours already."""
 
+import re
+
 from afterword.context import Context
 from afterword.mcp.dialects.adapt import ID, cited, our, ours, save
 from afterword.mcp.tool import Tool, integer, text
+from afterword.memory import limits
+from afterword.memory.checks import scrub
+from afterword.writing.save import name_holder
 
 
 def recall_id(ctx: Context, citation: object) -> str:
@@ -10,7 +15,12 @@ def recall_id(ctx: Context, citation: object) -> str:
 
 
 def write(ctx: Context, name: str, body: str, ring: int = 2, kind: str | None = None) -> str:
-    return save(ctx, name.replace("-", " "), body, name=name, ring=ring, kind=kind)
+    mentioned = {one.strip() for one in re.findall(r"\[\[([^\[\]\n]{1,200})\]\]", scrub(body))} - {
+        name
+    }
+    linked = (name_holder(ctx, ctx.project.id, one) for one in sorted(mentioned)[: limits.LINKS])
+    links = [one.id for one in linked if one]
+    return save(ctx, name.replace("-", " "), body, name=name, ring=ring, kind=kind, links=links)
 
 
 TOOLS = (
