@@ -329,3 +329,38 @@ def test_an_edit_in_the_store_is_not_undone_by_an_older_file(world):
     assert outcomes(world.json("import", shared)) == {"skipped": 3}
     bodies = {title: one["body"] for title, one in exported(world).items()}
     assert bodies == {"Limit is 9": "", "Deploys": "On Fridays"}
+
+
+def test_a_copied_or_trimmed_file_neither_replaces_nor_doubles_a_memory(world):
+    world.add("Invoices are immutable", "Auditors insist.")
+    export = ("--project", "shop", "export", "--format", "markdown", "-o", world.root / "pages")
+    world.run(*export)
+    (page,) = (world.root / "pages").iterdir()
+    text = page.read_text()
+    page.with_name("refunds.md").write_text(text.replace("Invoices", "Refunds"))
+    page.write_text(text.replace("ring: 2\n", "").replace("Auditors", "Lawyers"))
+    report = world.json("import", page.parent)
+    assert outcomes(report) == {"updated": 1, "refused": 1}
+    assert "another file's id" in report["reasons"][0]["reason"]
+    world.run(*export)
+    assert [one["body"] for one in exported(world).values()] == ["Lawyers insist."]
+    assert "Refunds" in page.with_name("refunds.md").read_text()
+
+
+def test_an_export_is_not_written_over_the_store(world):
+    world.add("Kept")
+    assert "elsewhere" in world.refused("export", "-o", world.data / "memories.db")
+    assert world.titles("list") == ["Kept"]
+
+
+def test_an_import_tells_of_its_progress_as_it_goes(tmp_path):
+    told = {}
+
+    def progress(what, total):
+        return contextlib.nullcontext(told.setdefault((what, total), []).append)
+
+    source = stores.lines(tmp_path / "a.jsonl", *({"title": f"Fact {n}"} for n in range(600)))
+    with empty_home() as ctx:
+        importing.run(ctx, str(source), importing.Options(), progress)
+    assert list(told) == [("Reading", None), ("Importing", 600)]
+    assert all(len(steps) > 1 and sum(steps) == 600 for steps in told.values())

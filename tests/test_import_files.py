@@ -9,7 +9,7 @@ from afterword.errors import Invalid
 from afterword.exchange import dates
 from afterword.memory.times import iso
 from support import stores
-from support.stores import exported, outcomes
+from support.stores import exported, links_of, outcomes
 from support.world import AFTERWORD
 
 CSV = """\
@@ -39,6 +39,10 @@ SAVED = {
     "bom-crlf.md": "\ufeff\r\n" + NOTE.replace("\n", "\r\n"),
     "utf16.md": NOTE.encode("utf-16"),
     "title-above.md": f"# Café rules\n\n---\n{HEADER}\n---\n\nNo, really",
+    "hugo.md": '+++\r\ntitle = "Café rules"\r\ntags = ["tax", "law"]\r\ntype = "decision"\r\n'
+    "date = 2026-03-14\r\nimportance = 0.8\r\n+++\r\nNo, really",
+    "tracker.csv": "Summary,Description,Labels,Labels,Type,Created,Importance\n"
+    'Café rules,"No, really",tax,law,decision,14/Mar/26,0.8\n',
     "sloppy.md": "--- \nTitle:Café rules\nTags:\n\t- #tax\n\t- Law\nType: Decision\n"
     "Date: March 14th, 2026\nimportance: 0,8\n---\n# Café rules\nNo, really",
 }
@@ -61,6 +65,7 @@ def test_a_file_as_people_save_it_gives_what_a_clean_one_does(world, name):
         *("2026-03-14 14:30", "2026-03-14T16:30:00+02:00", "2026/3/14 2:30 PM", 1773498600),
         *("14/03/2026 14:30", "3/14/26 14:30", "14-Mar-2026 14:30", "1773498600000000000"),
         *("Sat, 14 Mar 2026 14:30:00 GMT", "March 14, 2026 at 2:30 pm", "2026年3月14日 14:30"),
+        *("Sat Mar 14 15:30:00 2026 +0100", "Sat Mar 14 09:30:00 EST 2026", "[[2026-03-14 14:30]]"),
     ],
 )
 def test_date_spellings(written):
@@ -196,3 +201,60 @@ def test_everything_can_be_found_by_meaning_once_import_returns(hybrid):
     hybrid.run("import", stores.lines(hybrid.root / "a.jsonl", *({"title": one} for one in titles)))
     assert hybrid.json("status")["index"]["unembedded"] == 0
     assert hybrid.titles("search", "puppy napping outside")[0] == titles[1]
+
+
+def test_a_header_that_we_cannot_use_costs_no_note(world):
+    odd = {"created": "Spring 2024", "author": ["Ann", "Bo"], "ring": "adopt", "files": "/tmp/a"}
+    notes = {f"r1/{key}.md": f"---\n{key}: {json.dumps(odd[key])}\n---\nText" for key in odd}
+    notes["r1/ring.md"] = "<!-- lint off -->\n# Radar\nText"  # nor is this a folder of rules
+    report = world.json("import", stores.folder(world.root / "vault", notes | {"export.zip": ""}))
+    assert (report["format"], outcomes(report)) == ("markdown", {"imported": 4})
+    world.run("import", "-", stdin="---\nring: adopt\n---\nPiped in")
+    found = exported(world)
+    assert found.pop("Radar")["ring"] == 2
+    found["ring"] = found.pop("Piped in")
+    assert {key: one["attributes"][key] for key, one in found.items()} == odd
+
+
+def test_a_private_passage_gives_away_no_title_tag_or_link(world):
+    notes = {"a.md": "# Plan <private>to buy\nZorbex #zorbex [[b]]</private>\nSoon", "b.md": "B"}
+    world.run("import", stores.folder(world.root / "vault", notes))
+    assert exported(world)["Plan"]["links"] == [] and b"orbex" not in world.stored_bytes()
+
+
+def test_a_decision_record_is_read_in_any_template(world):
+    records = {
+        "adr/1.md": "# MySQL\n**Date:** March 3, 2020\n## Status\n~~Accepted~~ Superseded",
+        "adr/2.md": "# Postgres\n## Status\nAccepted\n\nSupersedes [MySQL](1.md)",
+        "adr/3.md": "# Mongo\n| Status | ❌ Rejected |\n|---|---|",
+    }
+    world.run("import", stores.folder(world.root / "docs", records))
+    found = exported(world)
+    assert (found["MySQL"]["state"], found["MySQL"]["created"][:10]) == ("superseded", "2020-03-03")
+    assert found["Mongo"]["kind"] == "dead_end"
+    assert links_of(found) == {("Postgres", "supersedes", "MySQL")}
+
+
+def test_a_spreadsheet_loses_no_column_or_row_but_its_totals(world):
+    own = {"state": "Open", "history": "Moved twice", "scope": "API", "links": "https://a.test"}
+    rows = (
+        f"title,{','.join(own)}\nTotal,{','.join(own.values())}\n"
+        '"Never closed,,,,\nNext,,,,\n"Quoted",,,,\nSubtotal,,"$1,200.50",,\nTOTAL:,3 rows,,,\n'
+    )
+    report = world.json("import", "-", stdin=rows)
+    omitted = {one["outcome"]: one["where"] for one in report["reasons"]}
+    assert omitted == {"refused": ["line 3"], "skipped": ["line 6", "line 7"]}
+    found = exported(world)
+    assert found.keys() == {"Total", "Next", "Quoted"} and found["Total"]["attributes"] == own
+
+
+def test_one_sources_record_is_not_taken_for_an_edit_of_anothers(world):
+    entity = '{"type": "entity", "entityType": "", "name": "User", "observations": ["%s"]}'
+    for place in ("here", "there"):
+        files = {"notes.csv": f"id,title\n1,Row {place}", "memory.jsonl": entity % place}
+        for name in files:
+            world.run("import", stores.folder(world.root / place, files) / name)
+        world.run("import", "-", stdin=f"id,title\n1,Pipe {place}")
+    stores.folder(world.root / "here", {"notes.csv": "id,title\n1,Edited"})
+    assert outcomes(world.json("import", world.root / "here/notes.csv")) == {"updated": 1}
+    assert len(world.items("list")) == 6

@@ -4,6 +4,7 @@ import contextlib
 import re
 import unicodedata
 from collections.abc import Set
+from email.utils import parsedate_to_datetime
 
 from afterword.errors import Invalid
 from afterword.memory.times import DAY, parse_time
@@ -27,15 +28,19 @@ def order_shown_by(value: object) -> str | None:
 
 def parse(value: object, orders: Set[str] = frozenset()) -> float:
     """`orders` is what the source's other dates have shown, which settles 03/04/2026."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).lower().split()).lstrip("'")
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).lower().split()).strip("'[]")
     if re.fullmatch(r"\d{1,20}(?:\.\d+)?", text) and not re.fullmatch(r"(?:19|20)\d{6}", text):
         return _from_number(float(text), value)
     with contextlib.suppress(Invalid):
         return parse_time(text)
-    clock = re.search(_CLOCK, text) if len(text) < 100 else None
-    if day := _day(text[: clock.start()].strip(" ,") if clock else text[:100], value, orders):
+    text = text[:100]
+    clock = re.search(_CLOCK, text)
+    if day := _day(text[: clock.start()].strip(" ,") if clock else text, value, orders):
         with contextlib.suppress(Invalid):
             return parse_time("{:04}-{:02}-{:02}".format(*day) + (_time(clock) if clock else ""))
+    if re.search(r"\d:\d\d\b.* (?:\d{4}|[ecmp][sd]t)\b", text):  # as `date`, git and mail write it
+        with contextlib.suppress(ValueError, Invalid):
+            return parse_time(parsedate_to_datetime(text).isoformat())
     raise _unreadable(value)
 
 

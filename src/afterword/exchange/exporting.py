@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.context import Context
-from afterword.errors import NotFound
+from afterword.errors import Invalid, NotFound
 from afterword.exchange.destinations import EVERYWHERE
 from afterword.machine import files
+from afterword.machine.paths import data_directory, is_within
 from afterword.memory.model import RINGS, STATES, Memory, Project
 from afterword.memory.records import Json, revision_to_record, to_record
 from afterword.store import memories, projects, revisions
@@ -61,8 +62,10 @@ def lines(ctx: Context, extent: Extent) -> Iterator[str]:
 
 def to_file(ctx: Context, extent: Extent, path: str) -> int:
     """Returns how many memories there were. A failure leaves an earlier export as it was."""
-    written = 0
-    with files.replacing(os.path.expanduser(path), 0o600) as file:
+    path, written = os.path.expanduser(path), 0
+    if is_within(path, data_directory()) and not path.endswith((".jsonl", ".json")):
+        raise Invalid(f"{path} is among Afterword's own files; write the export elsewhere")
+    with files.replacing(path, 0o600) as file:
         for line in lines(ctx, extent):
             file.write(f"{line}\n".encode())
             written += 1

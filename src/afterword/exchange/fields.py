@@ -1,6 +1,7 @@
 """From a record's fields, however they are spelled, to a memory."""
 
 import contextlib
+import functools
 import json
 import re
 import unicodedata
@@ -11,9 +12,19 @@ from afterword.errors import Invalid
 from afterword.exchange import dates
 from afterword.exchange.entry import Fields
 from afterword.memory import limits
-from afterword.memory.checks import clean_kind, clean_ring, fitting_attributes, number, scrub
-from afterword.memory.model import KNOWLEDGE, PROTOCOL, RELATED, RULE_RINGS, SUPERSEDES, Memory
+from afterword.memory.checks import clean, clean_kind, clean_ring, fitting_attributes, number, scrub
+from afterword.memory.model import (
+    KNOWLEDGE,
+    ORIGINS,
+    PROTOCOL,
+    RELATED,
+    RULE_RINGS,
+    STATES,
+    SUPERSEDES,
+    Memory,
+)
 from afterword.memory.records import from_snapshot
+from afterword.memory.redact import redact_all
 
 # Each field's other names, the likeliest first.
 _SYNONYMS = {
@@ -31,29 +42,56 @@ _SYNONYMS = {
     **dict.fromkeys(("anchors", "links", "supersedes", "origin", "author", "branch", "commit"), ()),
     **dict.fromkeys(("scope", "remote", "isolated", "history", "citation", "revision"), ()),
 }
+_FIELD_OF = {name: field for field, others in _SYNONYMS.items() for name in (field, *others)}
+# Other people's tables have columns of these names too. Only such a text means what we do.
+_OUR_SENSE = {
+    "state": "|".join(STATES),
+    "origin": "|".join(ORIGINS),
+    "scope": "user|project",
+    "citation": r"r\d-[0-9a-f]{12}",
+    "revision": "[0-9a-f]{32}",
+    "history": "",
+    "links": "(?s)(?!.*://).*",
+}
 _LONGEST_EXTRA = 1000
 _TICKS = ("", "-", "n/a", "null", "none", "nan")  # what tables hold in place of nothing
 
 
-def spelling(name: object) -> str:
+@functools.lru_cache(256)
+def spelling(name: str) -> str:
     """`Created At`, `createdAt` and `created-at` are all `created_at`."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()))
+    return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
-def is_known(name: str) -> bool:
-    return any(spelling(name) in (field, *others) for field, others in _SYNONYMS.items())
+def field_of(name: str) -> str | None:
+    return _FIELD_OF.get(spelling(name))
 
 
 def named(given: Mapping[str, Any]) -> Fields:
     """The fields under our names. Those that we have no name for are gathered in `extras`."""
-    rest = {key if key in _SYNONYMS else spelling(key): value for key, value in given.items()}
+    rest = {spelling(key): value for key, value in given.items()}
     fields = {}
-    for field, others in _SYNONYMS.items():
-        present = [name for name in (field, *others) if name in rest]
-        if present:
-            filled = (name for name in present if rest[name] not in (None, ""))
-            fields[field] = rest.pop(next(filled, present[0]))
+    for field in dict.fromkeys(_FIELD_OF[name] for name in rest if name in _FIELD_OF):
+        present = [name for name in (field, *_SYNONYMS[field]) if name in rest]
+        filled = [name for name in present if rest[name] not in (None, "")]
+        fields[field] = rest.pop((filled or present)[0])
     return {**fields, "extras": rest}
+
+
+def is_namesake(field: str, value: Any) -> bool:
+    """Whether it only shares a name with our field, as an issue's `state: open` does."""
+    if field not in _OUR_SENSE or not isinstance(value, str):
+        return False
+    return not re.fullmatch(_OUR_SENSE[field], value.strip().lower())
+
+
+def is_usable(field: str, value: Any) -> bool:
+    """Whether a memory can have this value. A date counts even if its order is in doubt."""
+    try:
+        clean(to_memory({"title": "?", field: value}, "", "", {"day"}))
+    except Invalid:
+        return False
+    return value is not None and not is_namesake(field, value)
 
 
 def own_id(fields: Fields) -> str | None:
@@ -171,6 +209,8 @@ def _extras(fields: Fields, kind: str) -> tuple[dict[str, Any], str]:
             attributes[name if _fits(kind, name, value) else f"source_{name}"] = value
         elif isinstance(value, str):
             body.append(f"{name}: {value}")
+        elif not (isinstance(value, list) and isinstance(value[0], float)):  # another's vector
+            body.append(f"{name}: {json.dumps(redact_all(value), ensure_ascii=False)}")
     if not own_id(fields) and (source_id := text(fields, "id").strip()):
         attributes["source_id"] = source_id
     return {**attributes, **given}, "\n\n".join(filter(None, body))

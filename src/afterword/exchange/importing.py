@@ -89,9 +89,13 @@ class _Import:
                 if old.state == "active" and not old.is_rule:
                     commit(self.ctx, old, old._replace(state="superseded"), "supersede")
         if waiting := self.destinations.without_checkout(self.report.projects):
+            # Once it is stored, importing with --map would make a second copy.
+            remedy = (
+                "--map OLD=NEW" if self.report.dry_run else "`afterword projects merge OLD NEW`"
+            )
             self.report.warnings.append(
                 f"a checkout whose folder has the same name will find {', '.join(waiting[:10])}; "
-                "for another folder use --map OLD=NEW, or `afterword projects merge`"
+                f"for another folder use {remedy}"
             )
         if self.names_taken:
             self.report.warnings.append(

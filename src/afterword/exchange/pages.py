@@ -33,7 +33,9 @@ def write(ctx: Context, extent: exporting.Extent, folder: str) -> tuple[Counter[
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise Invalid(f"{folder} is a file; a Markdown export needs a folder")
     os.makedirs(folder, exist_ok=True)
-    paths, tally, edited = dict(_existing(folder)), Counter[str](), []
+    # Of two files with one id, that which is named for it: the other is somebody's copy.
+    paths = dict(sorted(_existing(folder), key=lambda one: id_in_name(one[1]) == one[0][:12]))
+    tally, edited = Counter[str](), []
     for id, path in list(paths.items()):
         stored = memories.get(ctx.db, id)
         if _was_given_up(ctx, stored) if stored else revisions.is_known(ctx.db, id):
@@ -97,6 +99,12 @@ def parse(header: dict[str, Any], body: str) -> Fields:
         **fields.named({**header, "body": body or " "}),
         "links": [{"relation": how, "target": target} for how, target in links],
     }
+
+
+def id_in_name(path: str) -> str | None:
+    """The start of the id that a file was named for, if an export named it."""
+    match = re.search(r"\b([0-9a-f]{12})(?:[0-9a-f]{20})?\.md$", path)
+    return match[1] if match else None
 
 
 def _existing(folder: str) -> Iterator[tuple[str, str]]:

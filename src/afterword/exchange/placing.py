@@ -212,7 +212,8 @@ def _wording(memory: Memory) -> tuple[int, str]:
 
 def _was_edited_in_file(arrival: Arrival) -> bool:
     last = max(arrival.history, key=lambda one: (one.clock, one.id)).snapshot
-    return last is not None and substance(clean(last)) != substance(arrival.memory)
+    wanted = substance(arrival.memory)
+    return last is not None and substance(last) != wanted and substance(clean(last)) != wanted
 
 
 def _as_proposal(revision: Revision) -> Revision:

@@ -2,23 +2,34 @@
 
 import io
 import json
+import os
 import re
 from collections.abc import Iterator
 from typing import IO, Any
 
 from afterword.errors import Invalid
-from afterword.machine.files import encoding_of
+from afterword.machine import files
+from afterword.machine.checkout import Checkout
 
+PIPED = "piped-input"  # the name of a pipe's copy
 _CHUNK = 1 << 16
 _LONGEST_RECORD = 32 << 20  # a memory with hundreds of revisions at the body's limit is less
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a\x1e\0]*")
 _ASIDES = ("```", "#", "/")  # a fence from a chat, or a comment: neither is a record
 
 
+def location(checkout: Checkout | None, path: str) -> str:
+    """What tells this file from any other, the same in each clone. A pipe has nothing to."""
+    if os.path.basename(path) == PIPED:
+        return ""
+    full = os.path.realpath(path)
+    return files.as_text((checkout and checkout.git_dir and checkout.relative(full)) or full)
+
+
 def as_text(file: IO[bytes]) -> IO[str]:
     start = file.read(1 << 20)
     file.seek(0)
-    return io.TextIOWrapper(file, encoding_of(start), "replace")
+    return io.TextIOWrapper(file, files.encoding_of(start), "replace")
 
 
 def open_text(path: str) -> IO[str]:

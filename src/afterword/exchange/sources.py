@@ -1,7 +1,6 @@
 """Finding a source, and telling its format."""
 
 import contextlib
-import glob
 import importlib
 import os
 import shutil
@@ -73,17 +72,18 @@ def detect(path: str) -> str:
 
 
 def _of_folder(path: str) -> str:
-    if light.notes_folder(path):
+    if light.holds_notes(path):
         return "light"
     if claude_code.holds_memory(path):
         return "claude-code"
     names = set(os.listdir(path))
     if len(names.intersection(kumbukum.FILES)) > 1:
         return "kumbukum"
-    for format in FORMATS.values():
-        if format.file in names:
+    has_notes = any(markdown.paths(path))
+    for format in FORMATS.values():  # among notes, an export.zip is only an attachment
+        if format.file in names and (format.file.endswith(".db") or not has_notes):
             return detect(os.path.join(path, format.file))
-    if not any(glob.iglob("**/*.[mM]*", root_dir=path, recursive=True)):
+    if not has_notes:
         raise Invalid(f"{path} holds no Markdown and no store that we know; name the file itself")
     return "markdown"
 
@@ -125,7 +125,7 @@ def _path(source: str, stack: contextlib.ExitStack) -> str:
         return path
     # A pipe can be read only once, and telling its format takes a look ahead.
     pipe = sys.stdin.buffer if source == "-" else stack.enter_context(open(path, "rb"))  # noqa: SIM115
-    path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "stdin")
+    path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), reading.PIPED)
     with open(path, "wb") as copy:
         shutil.copyfileobj(pipe, copy)
     return path

@@ -1,17 +1,20 @@
 """JSON records: our own export, or any objects with a title or a body."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from afterword.context import Context
 from afterword.errors import Invalid
 from afterword.exchange import fields, reading
-from afterword.exchange.entry import Entries, Entry, Omitted
+from afterword.exchange.entry import Entries, Entry, Fields, Omitted
+from afterword.memory import limits
+
+_UNIQUE_LENGTH = 20  # an id this long is a UUID or the like, and the same record in any file
 
 
 def read(ctx: Context, path: str) -> Entries:
-    return (one if isinstance(one, Omitted) else entry(*one, path) for one in records(path))
+    file = reading.location(ctx.checkout, path)
+    return (one if isinstance(one, Omitted) else entry(*one, file) for one in records(path))
 
 
 def records(path: str) -> Iterator[tuple[str, dict[str, Any]] | Omitted]:
@@ -34,8 +37,24 @@ def _wrapped(found: dict[str, Any]) -> list[dict[str, Any]] | None:
     return None
 
 
-def entry(where: str, record: dict[str, Any], path: str) -> Entry:
+def entry(where: str, record: dict[str, Any], file: str) -> Entry:
     given = fields.named(record)
-    if given.get("id") not in (None, ""):  # two files may each have a record 1
-        return Entry(where, given, f"record:{os.path.basename(path)}:{given['id']}")
-    return Entry(where, given, f"name:{given['name']}" if given.get("name") else None)
+    if not fields.own_id(given):
+        extras = given["extras"]
+        extras |= {
+            one: given.pop(one) for one in list(given) if fields.is_namesake(one, given[one])
+        }
+        summary = extras.get("summary")  # beside a description, as issue trackers have it
+        if not given.get("title") and isinstance(summary, str) and len(summary) <= limits.TITLE:
+            given["title"] = extras.pop("summary")
+    return Entry(where, given, _key(given, file))
+
+
+def _key(given: Fields, file: str) -> str | None:
+    id = given.get("id")
+    if id in (None, ""):
+        return f"name:{given['name']}" if given.get("name") else None
+    if len(str(id)) >= _UNIQUE_LENGTH:
+        return f"record:{id}"
+    # Every file has a record 1, and one must not be taken for an edit of another.
+    return f"record:{file or given.get('title') or given.get('body')}:{id}"

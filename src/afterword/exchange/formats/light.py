@@ -8,6 +8,7 @@ from afterword.context import Context
 from afterword.exchange import fields
 from afterword.exchange.entry import Entries, Entry, Fields, Omitted
 from afterword.exchange.formats import markdown
+from afterword.machine import files
 from afterword.memory import frontmatter
 
 
@@ -17,6 +18,14 @@ def notes_folder(path: str) -> str | None:
         if any(os.path.isdir(os.path.join(folder, f"r{ring}")) for ring in range(5)):
             return folder
     return None
+
+
+def holds_notes(path: str) -> bool:
+    """Any folder may have an `r2` in it, so the notes must say so themselves."""
+    if not (folder := notes_folder(path)):
+        return False
+    headers = (frontmatter.split(files.read_text(one) or "")[0] for one in markdown.paths(folder))
+    return ".cyberbrain" in folder or any("ring" in header for header in headers)
 
 
 def read(ctx: Context, path: str) -> Entries:

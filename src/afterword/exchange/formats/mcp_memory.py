@@ -1,14 +1,14 @@
 """The reference MCP memory server: entities with observations, and relations between them."""
 
 from afterword.context import Context
-from afterword.exchange import fields
+from afterword.exchange import fields, reading
 from afterword.exchange.entry import Entries, Entry, Fields, Omitted, tag_fields, text_fields
 from afterword.exchange.formats import jsonl
 from afterword.memory import limits
 
 
 def read(ctx: Context, path: str) -> Entries:
-    links: dict[str, list[Fields]] = {}
+    links, file = dict[str, list[Fields]](), reading.location(ctx.checkout, path)
     for found in jsonl.records(path):
         if not isinstance(found, Omitted) and _type(found[1]) == "relation":
             link = {"relation": found[1].get("relationType"), "target": found[1].get("to")}
@@ -28,7 +28,7 @@ def read(ctx: Context, path: str) -> Entries:
                 **tag_fields([record.get("entityType") or ""]),
                 "links": links.pop(name, [])[: limits.LINKS],
             }
-            yield Entry(where, given, f"entity:{name}" if name else None, [name])
+            yield Entry(where, given, f"entity:{file}:{name}" if name and file else None, [name])
         elif _type(record) != "relation":
             yield Omitted(where, "refused", "neither an entity nor a relation; give it a type")
     for name in links:
@@ -36,4 +36,4 @@ def read(ctx: Context, path: str) -> Entries:
 
 
 def _type(record: Fields) -> str:
-    return fields.spelling(record.get("type"))
+    return fields.spelling(str(record.get("type")))
