@@ -24,12 +24,13 @@ def _token(hints: str, pattern: str, example: str) -> Secret:
 
 _FILLER = "x7Kq" * 10  # examples are assembled, so that scanners do not take them for leaks
 _NAMES = (
-    r"(?i:passw(?:or)?d|passphrase|pwd|secret(?:[_-]?(?:access[_-]?)?key(?:_base)?)?|token"
-    r"|(?:api|access|private|auth|account|signing|encryption)[_-]?key)"
+    r"(?i:passw(?:or)?d|passphrase|pwd|(?<=_)pass|secret(?:[ _-]?(?:access[ _-]?)?key(?:_base)?)?"
+    r"|token|(?:api|access|private|auth|account|signing|encryption)[ _-]?key)"
 )
-_NAME_HINTS = ("passw", "passphrase", "pwd", "secret", "token", "key")
+_NAME_HINTS = ("passw", "passphrase", "_pass", "pwd", "secret", "token", "key")
 # References to a secret are worth keeping: $TOKEN, {{ key }}, <your key>, a path to a key file.
 _NO_PLACEHOLDER = r"(?![$<{%*\[~/]|\.\.?/)"
+_NO_TERM = r"(?!(?i:base64|sha-?\d|argon2|oauth2|ed25519|utf-?8))"  # "the token is base64-encoded"
 _HAS_DIGIT_AND_LETTER = r"(?=[^\s\"']{0,200}?\d)(?=[^\s\"']{0,200}?[A-Za-z])"
 
 SECRETS = (
@@ -60,8 +61,26 @@ SECRETS = (
     ),
     Secret(
         ("://",),
-        r"://[^\s:/]{0,100}:(?![$<{*\[]|\d{1,5}/)(?P<s>[^\s@]{1,200}(?:@[^\s@/]{1,100}){0,3})@",
+        r"://[^\s:/]{0,100}:(?![$<{*\[]|\d{1,5}[/?])(?P<s>[^\s@]{1,200}(?:@[^\s@/]{1,100}){0,3})@",
         f"postgres://app:{_FILLER}@db.internal/shop",
+    ),
+    Secret(
+        ("://",),
+        r"(?:://(?=\w{20,200}@)|[?&](?i:key|sig|(?:x-amz-)?signature)=)"
+        rf"{_HAS_DIGIT_AND_LETTER}(?P<s>[\w%-]{{20,}})",
+        f"https://{_FILLER}@git.internal/shop",
+    ),
+    Secret(
+        ("curl ", "mysql", "sshpass"),
+        r"(?:curl [^\n]{0,200}?(?<!\S)(?:-u|--user) [\"']?[^\s:]{1,100}:"
+        rf"|mysql\w{{0,8}} [^\n]{{0,200}}?(?<!\S)-p|sshpass -p ?)[\"']?{_NO_PLACEHOLDER}"
+        r"(?P<s>[^\s\"'`]{4,})",
+        f"curl -u admin:{_FILLER}",
+    ),
+    Secret(
+        ("cookie:",),
+        rf"(?i:cookie): [\w.-]{{1,100}}={_NO_PLACEHOLDER}(?P<s>[^\n\"'`]{{16,}})",
+        f"Cookie: session={_FILLER}\n",
     ),
     Secret(
         ("authorization", "bearer"),
@@ -77,13 +96,15 @@ SECRETS = (
     ),
     Secret(
         _NAME_HINTS,
-        rf"{_NAMES}(?:[ \t]{{0,8}}[:=][ \t]{{0,8}}| is ){_NO_PLACEHOLDER}{_HAS_DIGIT_AND_LETTER}"
-        r"(?P<s>[^\s\"'`,;&()\[\]]{7,}+)(?![(\[])",
+        rf"(?:{_NAMES}(?:\*{{0,2}}[ \t]{{0,8}}[:=](?:\*\*)?[ \t]{{0,8}}|>"
+        rf"|(?: (?:for|of|to)(?: [\w.-]{{1,30}}){{1,3}}?)?(?: is:?|:) )|--[a-z-]{{0,20}}?{_NAMES} )"
+        rf"[`\"']?{_NO_PLACEHOLDER}{_HAS_DIGIT_AND_LETTER}{_NO_TERM}"
+        r"(?P<s>[^\s\"'`,;&()\[\]<]{7,}+)(?![(\[])",
         f"password: {_FILLER}",
     ),
     Secret(
         _NAME_HINTS,
-        rf"(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY|--password|--token)={_NO_PLACEHOLDER}"
+        rf"(?:PASSWORD|PASSWD|_PASS|SECRET|TOKEN|_KEY|--password|--token)={_NO_PLACEHOLDER}"
         r"(?P<s>[^\s\"'`,;&()\[\]]{6,}+)(?![(\[])",
         f"DB_PASSWORD={_FILLER}",
     ),
