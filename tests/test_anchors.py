@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from afterword.anchors import symbols
 from support.transcript import Transcript
 
 RETRY = """\
@@ -197,3 +198,27 @@ def test_why_explains_the_last_prompt_and_rehearses_another(world):
     assert json.dumps(world.items("why", "--session", "s1")) == json.dumps([last])
     assert hit in world.run("why").stdout
     assert "no recent session" in world.refused("why", "--session", "nobody")
+
+
+DEFINITIONS = [  # each marks the lines of its symbol with a leading bar
+    ("q", '|def q():\n|    s = """\n|SELECT 1\n|"""\n|# old\n|    return s\n# next\ndef r(): ...'),
+    ("B.Run", "func (a A) Run() {\n}\n|func (b *B) Run() {\n|again:\n|\tgo b.x()\n|}"),
+    ("B::get", "impl<T> B<T> {\n|    fn get()\n|    where\n|        T: Send,\n|    {\n|    }\n}"),
+    ("B", "|struct B {\n|    a: u8,\n|}\nimpl B {\n}"),
+    ("parse", "static int\n|parse(char *s)\n|{\n|#ifdef X\n|    a();\n|#endif\n|}\nint x;"),
+    ("B", "|class B {\n|public:\n|    int a;\n|};\nint x;"),
+    ("B.of", "class B {\n|  static of<T>(x: T) {\n|    return `\n|a\n|`;\n|  }\n}"),
+    ("ok?", "class B\n|  def ok?\n|    1\n|  end\nend"),
+]
+
+
+@pytest.mark.parametrize(("symbol", "marked"), DEFINITIONS)
+def test_a_symbol_covers_its_whole_definition_and_no_more(symbol, marked):
+    lines = marked.split("\n")
+    wanted = [number for number, line in enumerate(lines, 1) if line.startswith("|")]
+    assert symbols.find([line.lstrip("|") for line in lines], symbol) == (wanted[0], wanted[-1])
+
+
+def test_a_title_with_one_word_swapped_is_offered_as_contradicted(world):
+    world.add("Sessions are stored in Redis")
+    assert "may be contradicted" in world.run("add", "Sessions are stored in Postgres").stderr

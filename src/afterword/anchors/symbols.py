@@ -4,31 +4,34 @@ import re
 from collections.abc import Sequence
 
 _KEYWORDS = (
-    r"(?:def|defp|class|function\*?|fn|func|fun|sub|struct|enum|trait|impl|interface|type|module"
-    r"|object|record|namespace)"
+    r"(?:def|defp|class|function\*?|fn|func|fun|sub|struct|enum|trait|interface|type|module|mod"
+    r"|object|record|namespace|macro_rules!)"
 )
 _NOT_NAMES = r"(?!(?:if|for|while|switch|return|else|catch|with|await|new|throw|yield|assert)\b)"
+_TYPES, _NAME = r"(?:[\w:<>,\[\]*&]+ )", r"[*&]*(?:(?P<owner>\w+)::)?(?P<name>[\w$]+)"
 _CALLABLES = (
-    rf"\s*+(?:[\w()]+ ){{0,4}}{_KEYWORDS} (?:\([^)]*\) )?(?:self\.)?(?P<name>[\w$]+)",
+    r"func \((?:\w+ )?\*?(?P<owner>\w+)[^)]*\) (?P<name>\w+)",
+    r"\s*+impl(?:<.*?>)? (?:\S+ for )?(?P<name>\w+)",
+    rf"\s*+(?:[\w()]+ ){{0,4}}{_KEYWORDS} (?:self\.|(?P<owner>\w+)::)?(?P<name>[\w$]+[?!]?)",
     r"\s*+(?:export )?(?:const|let|var) (?P<name>[\w$]+)[^=]{0,80}= (?:async )?(?:\(|function\b)",
-    # int main(void) {    async total(items) {    public void run()
-    rf"\s*+{_NOT_NAMES}(?:[\w:<>,\[\]*&]+ ){{0,6}}[*&]*(?:\w+::)?(?P<name>[\w$]+) ?\([^;]*\{{\s*$",
-    rf"\s*+{_NOT_NAMES}(?:[\w:<>,\[\]*&]+ ){{1,6}}[*&]*(?:\w+::)?(?P<name>\w+)\([^;=]*[),]\s*$",
+    # int main(void) {    async total<T>(items) {    public void run()
+    rf"\s*+{_NOT_NAMES}{_TYPES}{{0,6}}{_NAME}(?:<[^(]*>)? ?\([^;]*\{{\s*$",
+    rf"\s*+{_NOT_NAMES}{_TYPES}{{1,6}}{_NAME}\([^;=]*[),]\s*$",
 )
-_VALUE = r"\s*+(?:[\w#]+ ){0,4}(?P<name>[\w$]+) ?(?::|=(?!=))"
+# Tried only for a name that nothing above defines: a value, a macro, or C with its type a line up.
+_VALUES = (
+    r"\s*+(?:[\w#]+ ){0,4}(?P<name>[\w$]+) ?(?::|=(?!=))",
+    r"#define (?P<name>\w+)",
+    r"(?P<name>\w+)\((?:\w+ [^;=]*|void\))$",
+)
 
 
 def find(lines: Sequence[str], symbol: str) -> tuple[int, int] | None:
     """The first and last line, counted from 1, of `name` or `Class.name`."""
-    low, high = 0, len(lines)
-    for name in re.split(r"\.|::|#", symbol.removesuffix("()")):
-        if not (found := _outermost(lines, name, low, high)):
-            return None
-        low, full_name = found[0], enclosing(lines, found[0] + 1)
-        overloads = [
-            at for at in found[1:20] if full_name and enclosing(lines, at + 1) == full_name
-        ]
-        high = _end(lines, max([low, *overloads]))
+    names = re.findall(r"[^.:#()*]+", symbol)
+    if not names or not (span := _by_full_name(lines, names) or _by_nesting(lines, names)):
+        return None
+    low, high = span
     while low and lines[low - 1].lstrip().startswith(("@", "#[")):
         low -= 1
     return low + 1, high
@@ -44,40 +47,80 @@ def meanings(lines: Sequence[str], symbol: str) -> list[str]:
 
 def enclosing(lines: Sequence[str], line: int) -> str | None:
     """The dotted name of the definition that holds this line."""
-    names, depth = [], 10_000
+    names, depth = list[str](), 10_000
     for text in reversed(lines[max(line - 2000, 0) : line]):
         if text.strip() and _indent(text) < depth and text.lstrip()[0] not in ")]}{":
             depth = _indent(text)
-            if name := _defined(text, _CALLABLES):
-                names.append(name)
+            if match := _definition(text, _CALLABLES):
+                names += filter(None, (match["name"], match.groupdict().get("owner")))
             if not depth:
                 break
     return ".".join(reversed(names)) or None
 
 
+def _by_full_name(lines: Sequence[str], names: list[str]) -> tuple[int, int] | None:
+    """In Go, Rust and C++ a method stands outside its type's definition."""
+    found = [
+        at
+        for at, line in enumerate(lines if len(names) > 1 else ())
+        if names[-1] in line
+        and _defined(line, _CALLABLES) == names[-1]
+        and (enclosing(lines, at + 1) or "").split(".")[-len(names) :] == names
+    ]
+    return (found[0], _end(lines, found[-1])) if found else None
+
+
+def _by_nesting(lines: Sequence[str], names: list[str]) -> tuple[int, int] | None:
+    low, high = 0, len(lines)
+    for name in names:
+        if not (found := _outermost(lines, name, low, high)):
+            return None
+        low, full_name = found[0], enclosing(lines, found[0] + 1)
+        others = (at for at in found[1:20] if not lines[at].lstrip().startswith("impl"))
+        overloads = [at for at in others if full_name and enclosing(lines, at + 1) == full_name]
+        high = _end(lines, max([low, *overloads]))
+    return low, high
+
+
 def _outermost(lines: Sequence[str], name: str, low: int, high: int) -> list[int]:
     mentions = [at for at in range(low, high) if name in lines[at]]
     found = [at for at in mentions if _defined(lines[at], _CALLABLES) == name]
-    found = found or [at for at in mentions if _defined(lines[at], [_VALUE]) == name]
+    found = found or [at for at in mentions if _defined(lines[at], _VALUES) == name]
     depth = min((_indent(lines[at]) for at in found), default=0)
     return [at for at in found if _indent(lines[at]) == depth]
 
 
 def _defined(line: str, patterns: Sequence[str]) -> str | None:
-    matches = (re.match(pattern, line[:300]) for pattern in patterns)
-    return next((match["name"] for match in matches if match), None)
+    return match["name"] if (match := _definition(line, patterns)) else None
+
+
+def _definition(line: str, patterns: Sequence[str]) -> re.Match[str] | None:
+    return next(filter(None, (re.match(pattern, line[:300]) for pattern in patterns)), None)
 
 
 def _end(lines: Sequence[str], start: int) -> int:
+    """Strings, comments, directives and labels may stand at the margin inside a definition."""
     end, depth = start + 1, _indent(lines[start])
-    for at in range(start + 1, len(lines)):
-        text = lines[at].strip()
-        closes = _indent(lines[at]) == depth and re.match(r"[)\]}{]|end\b", text)
-        if text and _indent(lines[at]) <= depth and not closes:
-            break
-        if text:
-            end = at + 1
+    in_string = in_braces = False
+    for at in range(start, len(lines)):
+        text, is_outer = lines[at].strip(), _indent(lines[at]) <= depth
+        if not text:
+            continue
+        if at > start and is_outer and not in_string:
+            if text.startswith(("#", "//")) or (in_braces and re.fullmatch(r"\w+:", text)):
+                continue
+            if _indent(lines[at]) < depth or not re.match(r"[)\]}{]|end\b|where\b", text):
+                break
+        if is_outer and not in_string:
+            in_braces = text.endswith("{")
+        in_string ^= sum(map(text.count, ('"""', "'''"))) % 2 == 1 or _toggles_template(text)
+        end = at + 1
     return end
+
+
+def _toggles_template(text: str) -> bool:
+    """A lone backtick in a comment or a string is not at either end of its line."""
+    return text.count("`") == 1 and re.search(r"^`|`[;,)]*$", text) is not None
 
 
 def _indent(line: str) -> int:

@@ -80,9 +80,17 @@ def _compare(memory: Memory, hit: Hit) -> Likeness | None:
         figures or bool(_NEGATIONS & set(titles[0])) != bool(_NEGATIONS & set(titles[1]))
     ):
         return Likeness(other, CONTRADICTION, strength) if same_title >= 0.5 else None
+    if same_title >= 0.75 and _swaps_a_word(*titles):
+        return Likeness(other, CONTRADICTION, strength)
     if same_text >= 0.8 or same_title >= 0.9 or cosine >= _SAME_MEANING:
         return Likeness(other, DUPLICATE, strength)
     return Likeness(other, CONTRADICTION, strength) if one_word_apart else None
+
+
+def _swaps_a_word(one: list[str], other: list[str]) -> bool:
+    """As from Redis to Postgres: the texts are alike, yet not both true."""
+    swapped = [(a, b) for a, b in zip(one, other, strict=False) if a[:4] != b[:4]]
+    return len(one) == len(other) and len(swapped) == 1 and min(map(len, swapped[0])) > 2
 
 
 def _words(text: str) -> list[str]:
