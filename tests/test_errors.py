@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from afterword.capture.commands import is_same_attempt
 from afterword.capture.fingerprints import signature
 from support import needs
 
@@ -60,6 +61,57 @@ def test_times_ids_and_ports_do_not_count_but_status_codes_do():
     other = ("2026-03-09T23:59:00Z", "00000000-1111-4222-8333-abcdefabcdef", "9:6000", 503, 7)
     assert signature(line.format(*one)) == signature(line.format(*other))
     assert signature(line.format(*one)) != signature(line.format(*one[:3], 404, 120))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Error: Cannot find module '@/client'",
+        "a.c:1:10: fatal error: @/parser.h: No such file or directory",
+        "error: pathspec 'feature/@' did not match any file(s) known to git",
+        "thread 'main' panicked at src/main.rs:2:5:\nno @ was given\nnote: run with",
+        "FAIL a.test.js\n  ● cart › @\n    Expected: 3\nTests:       1 failed, 4 total",
+        "a.py:1:8: F401 `@` imported but unused\nFound 1 error.",
+        "./a.go:5:2: undefined: @\nFAIL\tshop [build failed]",
+        "make: *** No rule to make target '@'.  Stop.",
+    ],
+)
+def test_the_name_that_an_error_is_about_counts(output):
+    assert signature(output.replace("@", "one")) != signature(output.replace("@", "other"))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "FileNotFoundError: No such file or directory: '/home/my @/a.txt'",
+        "Error: Cannot find package 'x' imported from file:///srv/@/a.mjs",
+        "Error: listen EADDRINUSE: address already in use :::30@",
+        "  @:7  error  'x' is never used  no-unused-vars",
+        "Mon Jan @ 10:00:00 2026 ERROR: worker 7f@ is down",
+    ],
+)
+def test_a_place_or_an_id_does_not_count_however_it_is_written(output):
+    assert signature(output.replace("@", "11")) == signature(output.replace("@", "25"))
+
+
+@pytest.mark.parametrize(
+    ("failed", "succeeded", "same"),
+    [
+        ("python app.py", "cd api && .venv/bin/python3 app.py", True),
+        ("pytest", "uv sync && uv run pytest -q", True),
+        ("./deploy.sh", "bash deploy.sh", True),
+        ("git push", "git push -u origin HEAD", True),
+        ("npm run biuld", "npm run build", True),
+        ("yarn build", "npm run build", True),
+        ("pytest tests/test_a.py", "pytest tests/test_b.py", False),
+        ("pytest", "uv add pytest", False),
+        ("make", "make clean", False),
+        ("./deploy.sh", "git add ./deploy.sh", False),
+    ],
+)
+def test_only_the_same_job_done_again_ends_a_failure(failed, succeeded, same):
+    error = 'Missing script: "biuld" | yarn: command not found'
+    assert is_same_attempt(failed, succeeded, error) == same
 
 
 class Shell:
@@ -125,8 +177,9 @@ def test_ordinary_work_is_not_worth_a_memory(world):
     shell.edits("total.py")
     shell.succeeds("pytest")
     shell.fails("pytest -x", "FAILED test_a.py::test_key - KeyError: 'id'")
-    shell.edits("keys.py")
-    shell.succeeds("pytest -x")
+    shell.edits("src/profile.py")
+    shell.succeeds("ruff format .")
+    shell.succeeds("pytest -q")
     shell.fails("curl localhost", "curl: (7) Failed to connect")
     shell.succeeds("curl localhost")
     shell.fails("git push", "error: failed to push some refs")
