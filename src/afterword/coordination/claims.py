@@ -6,7 +6,7 @@ from afterword.context import Context
 from afterword.coordination import domains, presence
 from afterword.errors import Conflict, Denied, NotFound
 from afterword.memory.text import cut, one_line
-from afterword.memory.times import MINUTE, age, iso, now, span
+from afterword.memory.times import DAY, MINUTE, age, iso, now, span
 from afterword.store import claims, edits, sessions
 from afterword.store.claims import Claim
 from afterword.store.sessions import Session
@@ -66,12 +66,13 @@ def rival(every: list[Held], session: str, domain: str) -> Held | None:
 
 
 def extend(ctx: Context, domain: str, minutes: float) -> list[Held]:
-    """To `minutes` from now, or by that much if it would otherwise not gain."""
+    """To `minutes` from now, or by that much if it would otherwise not gain; a day at most."""
     me, extended = presence.attend(ctx), []
     with ctx.activity.write():
         for one, _ in _own(ctx, me, domain):
             start = now() if now() + minutes * MINUTE > one.expires + 5 else one.expires
-            claims.put(ctx.activity, longer := one._replace(expires=start + minutes * MINUTE))
+            expires = min(start + minutes * MINUTE, now() + DAY)
+            claims.put(ctx.activity, longer := one._replace(expires=expires))
             extended.append(Held(longer, me))
     return extended
 

@@ -32,12 +32,17 @@ def attend(ctx: Context, transcript: str = "", source: str = "") -> Session:
     """Register the caller's session, or note that it is alive. `source` is SessionStart's."""
     id, db = ctx.actor.session or "unknown", ctx.activity
     known = sessions.get(db, id)
+    pid, here = ctx.actor.pid, ctx.checkout
+    # A subagent may work in a worktree of its own, which does not move its session there.
+    stays = known if ctx.actor.agent else None
+    place = (stays.root, stays.branch) if stays else (here and here.root, here and here.branch())
     current = known and known.project == ctx.project.id and not (known.ended or known.settled)
-    unchanged = known and current and transcript in ("", known.transcript)
-    if known and unchanged and not source and now() - known.seen < _HEARTBEAT:
+    unchanged = (
+        known and transcript in ("", known.transcript) and place == (known.root, known.branch)
+    )
+    if known and current and unchanged and not source and now() - known.seen < _HEARTBEAT:
         return known
     ctx.try_to_enrol()
-    pid, checkout = ctx.actor.pid, ctx.checkout
     with db.write():
         session = sessions.get(db, id)
         if not session or (source and (session.role, session.tenant) != (own_role(), own_tenant())):
@@ -46,8 +51,8 @@ def attend(ctx: Context, transcript: str = "", source: str = "") -> Session:
             project=ctx.project.id,
             pid=pid if source or not session.pid else session.pid,
             attended=processes.is_attended() if source else session.attended,
-            root=checkout and checkout.root,
-            branch=checkout and checkout.branch(),
+            root=place[0],
+            branch=place[1],
             transcript=transcript or session.transcript,
             seen=now(),
             ended=None,
