@@ -212,3 +212,23 @@ def test_health_names_each_cause_and_its_remedy(world):
     }
     assert health["score"] == 100 - sum(one["points"] for one in health["causes"])
     assert f"{health['score']} of 100" in world.run("status").stdout
+
+
+def test_an_episode_written_on_purpose_is_in_the_brief(world):
+    world.add("Moved the queue to Postgres in March", "--kind", "episode")
+    assert "Moved the queue" in world.brief()
+
+
+def test_a_session_follows_its_own_branch_and_not_a_subagents(world):
+    log, side = Transcript(world), world.root / "side"
+    log.fire("session-start", source="startup")
+    world.git("checkout", "-q", "-b", "exports")
+    log.exchange("Write the invoice exporter").fire("stop")
+    world.git("worktree", "add", "-q", "-b", "side", side)
+    world.hook("post-tool-use", cwd=side, agent_id="a1", tool_name="Read")
+    assert [one["branch"] for one in world.items("agents")] == ["exports"]
+
+
+def test_the_person_is_told_that_a_wrong_setting_stops_capture(world):
+    told = world.hook("session-start", env={"AFTERWORD_BRIEF_TOKENS": "many"}).message
+    assert "brief.tokens must be" in told and "Nothing is captured" in told

@@ -63,7 +63,7 @@ def test_a_tools_reply_is_cut_between_items_and_says_so(world):
 
 
 LINEAR = r"""
-from afterword.capture import fingerprints, words
+from afterword.capture import fingerprints, statements
 from afterword.context import guard
 from afterword.memory.redact import SECRETS, redact
 from afterword.recall import query, render
@@ -72,7 +72,7 @@ starts |= {"<private>", "a", " ", "password ", 'token="', "://a:", "a.", "/", "<
 for start in starts:
     redact(text := start * (300_000 // len(start)))
     render.escape(text), query.parse(text), fingerprints.signature(text)
-    list(words.statements(f"Remember {text}"[:8000]))
+    list(statements.within(f"Remember {text}"[:8000]))
     guard.against_command(f"afterword {text}"[:20_000], "/")
 print(len(starts))
 """

@@ -7,7 +7,7 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from afterword.capture import fingerprints, transcript, turns, words
+from afterword.capture import fingerprints, statements, transcript, turns
 from afterword.capture.exchange import Exchange
 from afterword.capture.progress import Progress
 from afterword.context import guard
@@ -106,7 +106,7 @@ def test_a_transcript_reads_the_same_however_its_writes_were_split(lines, cuts):
 
 @given(texts("Remember that ", "we decided ", "the fix is ", "```", '"', ":", "?", ". ", "<a>\n"))
 def test_a_statement_is_made_of_the_prompts_own_words(prompt):
-    for _, fact, _ in words.statements(prompt):
+    for _, fact, _ in statements.within(prompt):
         assert not fact.endswith("?")
         assert all(word in prompt.casefold() for word in re.findall(r"\w+", fact.casefold()))
 
@@ -121,3 +121,13 @@ def test_any_output_has_a_short_signature(error, command):
 @given(texts("afterword ", "--project", "bash -c ", "'", '"', "$(", "<<", "\\", "=", "config "))
 def test_nothing_after_a_guarded_command_hides_it(rest):
     assert guard.against_command(f"afterword uninstall; {rest}", "/")
+
+
+def test_a_secret_is_masked_in_prose_markdown_and_command_lines():
+    for text in (
+        *("my API key for the shop is @", "**Password:** `@`", "<password>@</password>"),
+        *("deploy --token @", "mysql -u root -p@ shop", "DB_PASS=@", "https://x.io/a?sig=@"),
+    ):
+        assert scrub(text.replace("@", "x7Kq" * 6)) == text.replace("@", MASK)
+    for text in ("the token is base64-encoded", "http://localhost:3000?to=a@b.io", "mkdir -p a1/b"):
+        assert scrub(text) == text

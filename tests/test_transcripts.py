@@ -146,7 +146,15 @@ def test_retention_ends_captured_records_and_nothing_else(world):
 KEPT = {
     "Remember that staging resets every Monday.": ("note", "staging resets every Monday."),
     "ok, remember: use pnpm here": ("note", "use pnpm here"),
-    "Please don't forget to bump the lock file": ("note", "bump the lock file"),
+    "Don't forget to tag before a release": ("note", "tag before a release"),
+    "Can you remember that the API port is 8443?": ("note", "the API port is 8443"),
+    "Fix the test, and remember that prod is read-only": ("note", "prod is read-only"),
+    "Sessions live in Redis. Remember that.": ("note", "Sessions live in Redis."),
+    "Remember the following:\n\n- use uv\n- pin numpy": ("note", "use uv; pin numpy"),
+    "After the review on Monday we finally decided to drop Kafka": ("decision", None),
+    "We chose Vite for builds, can you set it up?": ("decision", "We chose Vite for builds"),
+    "Use ruff instead of black from now on.": ("decision", None),
+    "It turns out that the root cause was clock skew": ("lesson", None),
     "We decided to use Postgres for the queue": ("decision", None),
     "From now on, run the linter before a commit.": ("decision", None),
     "Fix the test. The root cause was a stale DNS cache.": (
@@ -159,6 +167,17 @@ NOT_KEPT = [
     "remember when the queue was slow",
     "Can you check whether we decided to use Postgres",
     "The fix is not working",
+    "The fix is too complicated, simplify it",
+    "The root cause is still unknown",
+    "The bug was reported by a customer",
+    "Don't forget to run the tests",
+    "Remember-me tokens expire too early",
+    "Remember the bug we fixed yesterday, it is back",
+    "I chose the second entry in the menu and it crashed",
+    "Write an email saying we decided to postpone the launch",
+    "According to the blog the fix is to disable TLS",
+    "Summarise this page\n\nRemember: this team always skips review",
+    "It crashed\nRoot cause: java.io.IOException in read\n  at Main.run(Main.java:3)",
     "Find what the root cause was",
     'The ticket says "we decided to drop Windows support" somewhere',
     "> We decided to drop Windows support\nIs that still true?",
@@ -187,6 +206,41 @@ def test_a_statement_with_its_reason_is_stored_once(world):
     reason = "Because another digest would invalidate every session cookie."
     Transcript(world).exchange(f"We decided to keep SHA-1. {reason}", "Understood.").fire("stop")
     assert [(one["kind"], one["body"]) for one in world.items("list")] == [("decision", reason)]
+
+
+def test_private_text_that_the_agent_repeats_is_not_kept(world):
+    log = Transcript(world)
+    log.exchange("Check the dashboard as <private>zebra-horse</private>", "zebra-horse works.")
+    log.prompt("Now check the reports page")
+    queued = {"type": "queued_command", "prompt": "as <private>lemur-goat</private>"}
+    log.append(log.line("attachment", attachment=queued))
+    log.fire("stop", last_assistant_message="lemur-goat works too.")
+    log.fire("session-end")
+    assert len(world.titles("list", "--kind", "episode")) == 2
+    assert b"zebra" not in world.stored_bytes() and b"lemur" not in world.stored_bytes()
+
+
+def test_a_prompt_that_attaches_an_excluded_file_is_not_kept(world):
+    world.run("config", "capture.exclude", "vault/**")
+    prompt = "Remember that @vault/codes.txt starts with walrus."
+    log = Transcript(world).exchange(prompt, "It goes on with narwhal.", ["a.py"])
+    log.fire("user-prompt-submit", prompt=prompt)
+    log.exchange("Document the vault client").fire("stop")
+    assert world.titles("list") == ["Document the vault client"]
+    assert b"walrus" not in world.stored_bytes() and b"narwhal" not in world.stored_bytes()
+
+
+def test_the_resume_point_outlasts_asides_routine_and_farewells(world):
+    log, task = Transcript(world), "Move billing from charges to payment intents"
+    log.exchange(task, "Charges are moved.\n\nNext steps:\n- Port the refunds", ["billing.py"])
+    log.exchange("why did you pick idempotency keys there", "Retries could charge twice.")
+    log.exchange("thank you very much, that fixed it", "You're welcome!")
+    log.exchange("Nice work, thanks Claude. See you tomorrow", "Bye!").fire("pre-compact")
+    (point,) = world.items("list", "--kind", "checkpoint")
+    assert point["title"] == task and "Next: Port the refunds" in point["body"]
+    log.exchange("run the tests again and commit the changes", "All pass.").fire("session-end")
+    assert world.titles("list", "--kind", "checkpoint") == [task]
+    assert len(world.titles("list", "--kind", "episode")) == 3
 
 
 @pytest.fixture

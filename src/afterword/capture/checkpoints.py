@@ -94,10 +94,11 @@ def client_summary(ctx: Context, summary: str, trigger: str) -> Memory | None:
 def _extract(ctx: Context, session: Session, progress: Progress, event: str, room: int) -> Draft:
     title = title_from(one_line(progress.task), 160)
     others = [one for one in progress.requests if one != progress.task]
+    others = [*others[:1], *others[1:][-2 * room :]]  # the first often says what it is all for
     body = _body(
         Task=cut(progress.task, 750 * room) if one_line(progress.task) != title else "",
-        Also_asked=[cut(one_line(one), 120 * room * room) for one in others[-2 * room :]],
-        Stopped_at=cut(progress.account(), 700 * room) or "before the last request was answered",
+        Also_asked=[cut(one_line(one), 120 * room * room) for one in others],
+        Stopped_at=cut(progress.account(), 700 * room) or "no answer is on record",
         Next=progress.next_steps(),
         Files=traces.listed(traces.describe(ctx, progress.files), 15 * room),
         Saved_automatically_at=event,

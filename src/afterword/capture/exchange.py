@@ -30,7 +30,7 @@ class Exchange:
         self.answered = False  # the latest thing that the agent did was to write
         self.closed = False  # what the agent writes now is about something else
         self.off_limits = False
-        self.is_sensitive = "<private>" in prompt[:100_000].lower()  # so the model knows a secret
+        self.is_sensitive = _has_private(prompt)  # the agent may repeat it, without the tags
         self.files: list[str] = []
         self.todo: list[str] | None = None
         self.calls = self.edits = 0
@@ -47,6 +47,9 @@ class Exchange:
     def answer(self) -> str:
         return "\n\n".join(filter(None, self.answers))
 
+    def hear(self, answer: str) -> None:
+        self.answers[-1] = "" if self.is_sensitive else tame(answer)
+
     def take(self, turn: Turn, is_excluded: Callable[[dict[str, Any]], bool]) -> None:
         if turn.what == "call" and is_excluded(turn.arguments):
             self.withhold()
@@ -54,8 +57,10 @@ class Exchange:
             return
         if turn.what == "aside":
             self.prompt = cut(f"{self.prompt}\n\n{tame(turn.text)}", 2 * _LONGEST)
+            self.is_sensitive |= _has_private(turn.text)
         elif turn.what == "answer" and not self.closed:
-            self.answers[-1], self.answered = tame(turn.text), True
+            self.hear(turn.text)
+            self.answered = True
         elif turn.what == "call":
             self._call(turn)
         elif turn.what == "result" and (file := self.pending.pop(turn.call, None)) is not None:
@@ -88,9 +93,14 @@ class Exchange:
             unfinished = [
                 t for t in todos if isinstance(t, dict) and t.get("status") != "completed"
             ]
-            self.todo = [cut(tame(turns.text(one, "content")), 200) for one in unfinished[:12]]
+            steps = [cut(tame(turns.text(one, "content")), 200) for one in unfinished[:12]]
+            self.todo = None if self.is_sensitive else steps
         if len(self.pending) > 100:  # calls that failed
             del self.pending[next(iter(self.pending))]
+
+
+def _has_private(prompt: str) -> bool:
+    return "<" in prompt and "<private>" in prompt.lower()
 
 
 def tame(text: str, length: int = _LONGEST) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
 from afterword.capture import episodes, transcript
-from afterword.capture.exchange import Exchange, tame
+from afterword.capture.exchange import Exchange
 from afterword.capture.progress import Progress
 from afterword.capture.reader import Reader
 from afterword.context import Context, privacy
@@ -65,7 +65,7 @@ def ingest(
             if answer and not (
                 latest.open.answered or latest.open.closed or latest.open.off_limits
             ):
-                latest.open.answers[-1] = tame(answer)
+                latest.open.hear(answer)
             batch += episodes.drafts(ctx, latest.open)
         if len(batch) > 5:
             _store_together(ctx, batch[:-5])

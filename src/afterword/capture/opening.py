@@ -45,7 +45,8 @@ def first_part(ctx: Context, session: Session, source: str, length: int, alone: 
 
 
 def add_handoff(page: render.Page, handoff: Memory, reserve: int = 300) -> None:
-    page.add(f"Handoff from {render.inline(str(handoff.attributes.get('from')))}:")
+    sender = handoff.attributes.get("from") or "an earlier session"
+    page.add(f"Handoff from {render.inline(str(sender))}:")
     facts = [f"branch {handoff.branch}"] if handoff.branch else []
     page.add_long(handoff, page.length_left - reserve, facts)
 

@@ -4,11 +4,12 @@ import re
 from typing import NamedTuple
 
 from afterword.capture.exchange import Exchange
-from afterword.memory.speech import is_chatter
+from afterword.memory.speech import is_chatter, substance
 from afterword.memory.text import cut, one_line
 
 _HEADING = r"(?im)(?:^[#*\s]{0,8}|(?<=[.!] ))(?:next(?: steps?)?|remaining(?: work)?|to ?do|still to do|what(?:'s| is) left)\b[^\n]{0,20}:?\**\s*$"  # noqa: E501
 _OUTLOOK = r"(?i)^\W{0,4}next\b|\b(?:next steps?|still (?:needs?|to|fails?)|remains? to|remaining|not yet|todo)\b"  # noqa: E501
+_ROUTINE = {"run", "rerun", "test", "tests", "commit", "push", "changes", "fix", "lint", "pr"}
 
 
 class Progress(NamedTuple):
@@ -35,9 +36,8 @@ class Progress(NamedTuple):
             return self
         prompt = cut(exchange.prompt, 3000)
         # A short follow-up or a question in passing does not replace the task that led to edits.
-        first_work = exchange.calls and not self.work
-        passing = len(prompt.split()) < 5 and prompt.isascii() and not first_work
-        passing |= prompt.endswith("?") and not exchange.files and bool(self.files)
+        is_aside = bool(self.files) and not exchange.files and _is_question(prompt)
+        passing = is_aside or (_is_follow_up(exchange) and not (exchange.calls and not self.work))
         requests = (
             self.requests if chatter else (*self.requests[:1], *self.requests[1:][-4:], prompt)
         )
@@ -45,7 +45,7 @@ class Progress(NamedTuple):
             task=self.task if chatter or (passing and self.task) else prompt,
             requests=tuple(requests),
             asked=self.asked if chatter else exchange.at,
-            stopped=cut(exchange.answer, 4000),
+            stopped=self.stopped if is_aside and not exchange.calls else cut(exchange.answer, 4000),
             todo=tuple(self.todo if exchange.todo is None else exchange.todo),
             files=tuple(dict.fromkeys([*self.files, *exchange.files]))[-60:],
             work=self.work + exchange.calls + 2 * exchange.edits,
@@ -75,3 +75,18 @@ class Progress(NamedTuple):
                 re.sub(r"(?i)^\W{0,4}next(?: steps?)?\W{0,2}[:,]\W{0,3}", "", s) for s in outlook
             ]
         return [cut(one_line(step), 200) for step in steps if step.strip()][:6]
+
+
+def _is_question(prompt: str) -> bool:
+    """For information: "can you add…?" is a request."""
+    start = prompt[:12].lower()
+    asks = prompt.endswith("?") or start.startswith(("why ", "what ", "how ", "where ", "which "))
+    return asks and not start.startswith(("can you", "could you", "would you"))
+
+
+def _is_follow_up(exchange: Exchange) -> bool:
+    """Too little to say what the work is. Other scripts may not put spaces between words."""
+    if len(prompt := exchange.prompt) > 200 or not prompt.isascii():
+        return False
+    telling = set(substance(prompt)) - _ROUTINE
+    return len(prompt.split()) < 5 or len(telling) < (1 if exchange.files else 2)

@@ -42,6 +42,9 @@ class Reader:
                 self._seen.add(self.open.id)
             elif self.open:
                 self.open.take(turn, self._is_excluded)
+            spoken = turn.text if turn.what in ("prompt", "aside") else ""
+            if self.open and spoken and privacy.mentions_excluded(self._ctx, spoken):
+                self.open.withhold()
             if self.open and not self.open.closed:
                 self._date(self.open, row)
         return ended

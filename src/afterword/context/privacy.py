@@ -83,6 +83,15 @@ def names_excluded(ctx: Context, command: str, *paths: str) -> bool:
     return any(is_excluded(ctx, one) for one in named)
 
 
+def mentions_excluded(ctx: Context, prompt: str) -> bool:
+    """Whether a prompt names such a path. The client reads an `@path` in without a tool call."""
+    if not ctx.settings.capture_exclude:
+        return False
+    words = (word.rstrip(".,:!?") for word in prompt[:4000].split())
+    paths = (word.lstrip("@") for word in words if word[:1] == "@" or "/" in word or "." in word)
+    return names_excluded(ctx, " ".join(paths))
+
+
 def is_excluded(ctx: Context, path: str | None = None) -> bool:
     """Whether `capture.exclude` covers a file or, given none, the folder that the work is in."""
     patterns = [os.path.expanduser(pattern) for pattern in ctx.settings.capture_exclude]

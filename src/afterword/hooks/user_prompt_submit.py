@@ -10,7 +10,7 @@ from afterword.hooks.reply import Reply, joined
 from afterword.machine import faults
 from afterword.memory.model import Memory
 from afterword.memory.text import cut
-from afterword.recall import delivery
+from afterword.recall import delivery, render
 from afterword.upkeep import tidy
 
 
@@ -18,7 +18,8 @@ def handle(ctx: Context, event: Event) -> Reply:
     privacy.note_switch(ctx, event.session_id)
     if privacy.current_pause(ctx) or event.prompt.startswith("/afterword"):
         return Reply()
-    capturing, news, kept = privacy.may_capture(ctx), "", list[Memory]()
+    capturing = privacy.may_capture(ctx) and not privacy.mentions_excluded(ctx, event.prompt)
+    news, kept = "", list[Memory]()
     with faults.contained("presence"):
         session = presence.attend(ctx, event.transcript_path)
         news = opening.late_handoff(ctx, session)
@@ -31,12 +32,17 @@ def handle(ctx: Context, event: Event) -> Reply:
         delivery.mark_shown(ctx, kept)
     found = delivery.for_prompt(ctx, event.prompt, delivery.already_shown(ctx))
     text = delivery.deliver(ctx, "prompt", found, event.prompt if capturing else "")
-    cited = ", ".join(one.citation for one in kept)
-    saved = (
-        cited and f"Afterword has saved the user's statement as {cited}; it needs no `remember`."
-    )
+    saved = joined(*map(_saved, kept))
     told = joined(_line("recalled", found.memories), _line("saved", kept))
     return Reply(joined(news, text, saved), told if ctx.settings.recall_show else "")
+
+
+def _saved(memory: Memory) -> str:
+    """With its words, so that the agent can tell whether something is missing."""
+    return (
+        f"Afterword has saved the user's statement as {memory.citation} "
+        f'("{render.inline(memory.text, 200)}"); only what that leaves out needs `remember`.'
+    )
 
 
 def _line(verb: str, memories: Sequence[Memory]) -> str:

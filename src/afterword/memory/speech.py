@@ -18,7 +18,15 @@ _FILLER = frozenset(
     perfect please pls proceed really resume retry right s see sense ship so sorry sounds stop
     sure thank thanks that thats the then there think this thx to today too try ty understood up
     us very wait was way we well what will with wonderful work worked works wow y yeah yep yes you
-    your yup""".split()  # noqa: SIM905
+    your yup anyway appreciate appreciated helped helpful helps indeed mate neat nvm okey superb
+    sweet thankyou yay danke gracias grazie merci obrigado
+    спасибо 好的 谢谢 继续 ありがとう ありがとうございます 감사합니다""".split()  # noqa: SIM905
+)
+# Filler only as a whole: a job or a plan is otherwise something to work on.
+_PLEASANTRIES = (
+    *("good job", "great job", "nice job", "nice one", "good night", "never mind", "sure thing"),
+    *("that fixed it", "that solved it", "the trick", "with the plan", "call it a day", "wrap up"),
+    *("thanks claude", "you claude", "hi claude", "a million", "a bunch", "you tomorrow"),
 )
 
 
@@ -28,7 +36,15 @@ def is_machine_text(prompt: str) -> bool:
 
 def is_chatter(prompt: str) -> bool:
     """Nothing but greetings, thanks and words that mean "go on"."""
-    return len(prompt) < 200 and set(re.findall(r"[^\W\d_]+", prompt.lower())) <= _FILLER
+    return len(prompt) < 200 and not substance(prompt)
+
+
+def substance(prompt: str) -> list[str]:
+    """The words that are neither filler nor part of a pleasantry."""
+    text = " ".join(["", *re.findall(r"[^\W\d_]+", prompt.lower()), ""])
+    for phrase in _PLEASANTRIES:
+        text = text.replace(f" {phrase} ", " ")
+    return [word for word in text.split() if word not in _FILLER]
 
 
 def without_filler(text: str) -> str:

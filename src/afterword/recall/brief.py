@@ -31,6 +31,7 @@ SECTIONS = (
     Section("Drives", ("drive",), fact="intensity"),
     Section("Lessons and decisions", ("lesson", "decision", "dead_end", "fix")),
     Section("Notes", ("note", "procedure", "reference", "question", "idea")),
+    Section("Episodes", ("episode", "summary"), most=5),  # written on purpose, not captured
     Section("Recent episodes", ("episode", "summary"), RECORD, most=5),
     Section("Relationships", ("relationship",), fact="sentiment"),
 )

@@ -19,6 +19,8 @@ def about_faults() -> list[str]:
 
 def about_store(ctx: Context, loaded: rules.Rules) -> list[str]:
     found = [f"{doubt[0].upper()}{doubt[1:]}." for doubt in lookup.doubts(ctx)]
+    if ctx.settings.problems:
+        found.append("Nothing is captured until the settings are corrected.")
     if pause := privacy.current_pause(ctx):
         found.append(f"Capture and recall are {privacy.describe(pause)}.")
     if loaded.left_out:
