@@ -232,3 +232,13 @@ def test_a_session_follows_its_own_branch_and_not_a_subagents(world):
 def test_the_person_is_told_that_a_wrong_setting_stops_capture(world):
     told = world.hook("session-start", env={"AFTERWORD_BRIEF_TOKENS": "many"}).message
     assert "brief.tokens must be" in told and "Nothing is captured" in told
+
+
+def test_a_prompt_that_was_typed_many_times_comes_back_once(world):
+    log, prompt = Transcript(world), "Is the staging database read-only for the importer?"
+    for answer in ("Yes.", "It is.", "Still so."):
+        log.exchange(prompt, answer)
+    log.exchange("Write the invoice exporter").fire("session-end")
+    assert world.brief("s2").count(prompt) == 1
+    told = [world.hook("user-prompt-submit", session="s3", prompt=prompt).context for _ in "12"]
+    assert [one.count(prompt) for one in told] == [1, 0]

@@ -45,10 +45,12 @@ def fill(
     skipped: list[Memory] = []
 
     def wanted(section: Section) -> Iterator[Memory]:
+        titles = set()
         for memory in _candidates(ctx, section, room // 20 + 1):
-            if skip(memory):
+            if skip(memory) or (memory.ring == RECORD and memory.title in titles):
                 skipped.append(memory)
             else:
+                titles.add(memory.title)
                 yield memory
 
     queues = [itertools.islice(wanted(section), section.most) for section in SECTIONS]

@@ -1,5 +1,6 @@
 """Recall for a prompt, and the record of everything that was put in front of the model."""
 
+import zlib
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -32,8 +33,12 @@ def for_prompt(ctx: Context, prompt: str, shown: Collection[str] = ()) -> Delive
 
     decision = gate.decide(ctx, prompt, shown)
     page = render.Page(length=limits.PROMPT_CHARACTERS)
-    outcomes = []
+    outcomes, told = [], set(shown)
     for position, hit in enumerate(decision.chosen):
+        if (subject := _subject(hit.memory)) in told:
+            outcomes.append((hit, False, "the same prompt's episode is in this context window"))
+            continue
+        told.add(subject)
         share = page.length_left // (len(decision.chosen) - position) * (1 if position else 1.5)
         room = int(min(share, page.length_left)) - len(render.entry(hit.memory, "", hit.cautions))
         text = render.snippet(hit.memory, hit.excerpt, min(max(room - 20, 80), 700))
@@ -52,7 +57,14 @@ def already_shown(ctx: Context) -> set[str]:
 
 
 def mark_shown(ctx: Context, memories: Sequence[Memory]) -> None:
-    mark(ctx, [memory.id for memory in memories])
+    mark(ctx, list({key for memory in memories for key in (memory.id, _subject(memory))}))
+
+
+def _subject(memory: Memory) -> str:
+    """A prompt that is typed every day leaves an episode every day, and one of them is enough."""
+    if (memory.kind, memory.origin) != ("episode", "hook"):
+        return memory.id
+    return f"episode:{zlib.crc32(memory.title.encode()):08x}"
 
 
 def mark(ctx: Context, items: Sequence[str]) -> None:
