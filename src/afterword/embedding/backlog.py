@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -23,13 +23,25 @@ def embed_newest(db: Store, encoder: "Encoder", limit: int) -> None:
         passages.put_vectors(db, encoder.name, vectors)
 
 
-def work_off(db: Store, activity: Database, encoder: "Encoder", *, hurry: bool) -> Iterator[int]:
+def work_off(
+    db: Store,
+    activity: Database,
+    encoder: "Encoder",
+    *,
+    hurry: bool,
+    give_way: Callable[[], object] = lambda: None,
+) -> Iterator[int]:
     """Embed everything, yielding the size of each batch. One process at a time holds the lease.
 
     In a hurry it uses every core, and waits for a holder to finish or give way. Otherwise it uses
-    one core and leaves the work to the holder.
+    one core and leaves the work to the holder. `give_way` is called before each passage.
     """
     me, workers = random_id(), (os.cpu_count() or 1) if hurry else 1
+
+    def embed(row: tuple[int, str, str]) -> tuple[int, bytes]:
+        give_way()
+        return row[0], encoder.passage(*row[1:])
+
     with ThreadPoolExecutor(workers) as pool:
         try:
             while passages.has_unembedded(db):
@@ -42,7 +54,7 @@ def work_off(db: Store, activity: Database, encoder: "Encoder", *, hurry: bool) 
                     time.sleep(0.2)
                     continue
                 pending = passages.unembedded(db, 64 * workers if hurry else 16)
-                vectors = pool.map(lambda row: (row[0], encoder.passage(*row[1:])), pending)
+                vectors = pool.map(embed, pending)
                 if not pending or not passages.put_vectors(db, encoder.name, list(vectors)):
                     return
                 yield len(pending)

@@ -1,6 +1,7 @@
 """An ONNX sentence encoder."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -15,6 +16,7 @@ from afterword.machine.settings import Settings
 PASSAGE_TOKENS = 192
 QUERY_TOKENS = 128
 _CROWD, _OPENING_WEIGHT = 40, 0.6
+_BESIDE = ThreadPoolExecutor(thread_name_prefix="query")
 
 
 class Encoder:
@@ -51,6 +53,10 @@ class Encoder:
         if opening:
             vector = calibration.unit(vector + _OPENING_WEIGHT * self._embed(opening))
         return self._packed(vector)
+
+    def start_query(self, text: str, opening: str) -> "Future[bytes]":
+        """On another core, while the caller reads the index."""
+        return _BESIDE.submit(self.query, text, opening)
 
     def similarities(self, vector: bytes, others: Sequence[bytes]) -> list[float]:
         if not others:

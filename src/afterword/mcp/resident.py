@@ -87,12 +87,13 @@ class Resident:
         if not passages.has_unembedded(databases.memories):
             return
         if encoder := self._context(databases).encoder():
-            for _ in backlog.work_off(databases.memories, databases.activity, encoder, hurry=False):
-                self._give_way()
+            stores = databases.memories, databases.activity
+            for _ in backlog.work_off(*stores, encoder, hurry=False, give_way=self._give_way):
+                pass
 
     def _give_way(self) -> None:
         with self._quiet:
-            self._quiet.wait_for(lambda: not self._requests, 5)
+            self._quiet.wait_for(lambda: not self._requests, 0.5)
 
     @contextlib.contextmanager
     def _busy(self) -> Iterator[None]:

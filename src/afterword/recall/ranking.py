@@ -1,6 +1,6 @@
 """Scoring passages against a query. Engines only propose candidates, so scores match on all.
 
-docs/recall.md has the evidence for each weight.
+docs/recall.md gives the reason for each part, and benchmarks/quality.py judges a change.
 """
 
 import math
@@ -66,20 +66,21 @@ def rank(
     totals = passages.totals(db, selection.projects)
     if not totals:
         return []
+    can_read = encoder and query.text and (query.is_latin or encoder.is_multilingual)
+    embedding = encoder.start_query(query.text, query.opening) if encoder and can_read else None
+
     selection = selection._replace(projects=tuple(totals))
     size, length = map(sum, zip(*totals.values(), strict=True))
     frequencies = db.frequencies(selection.projects, keywords.worth_weighing(query))
     weights = keywords.weigh(query, frequencies, size, length)
-    can_read = encoder and query.text and (query.is_latin or encoder.is_multilingual)
-    vector = encoder.query(query.text, query.opening) if encoder and can_read else None
-    asked = _Asked(query, weights, encoder, vector, dates.named(query))
-
     effort = 1 + between(size, _MIDDLING, _LARGE)
     postings = math.inf if selection.is_narrow else effort * _POSTINGS
     rare = _affordable(weights.terms, frequencies, postings)
     ids = set(db.matching(selection, rare, max(int(effort * _BY_WORDS), 2 * limit)))
-    if vector:
+    if vector := embedding.result() if embedding else None:
         ids.update(db.nearest(selection, vector, max(int(effort * _BY_MEANING), 2 * limit)))
+
+    asked = _Asked(query, weights, encoder, vector, dates.named(query))
     matches = _score(asked, passages.get_many(db, list(ids)))
     matches = [one for one in matches if one.overlap.terms or (one.cosine or 0) >= _FLOOR]
     if in_context and (around := conversation.around(matches)):

@@ -10,14 +10,17 @@ from afterword.store.database import marks
 from afterword.store.selection import Selection
 from afterword.store.sqlite.connection import Connection
 
-_GONE = 7  # in place of a ring, for a passage that has been deleted
+_GONE = 7  # in place of a ring, for a deleted passage or a spare place
 
 
 class _Shelf:
-    """One project's sign bits, brought up to date by reading only rows newer than `seq`."""
+    """One project's sign bits, brought up to date by reading only rows newer than `seq`.
+
+    It has room to spare, so that a new row does not mean copying all the others.
+    """
 
     def __init__(self, generation: str | None, words: int) -> None:
-        self.generation, self.seq = generation, 0
+        self.generation, self.seq, self._used = generation, 0, 0
         self.passages = np.empty(0, np.int64)
         self.rings = np.empty(0, np.uint8)
         self.bits = np.empty((words, 0), np.uint64)  # transposed: each word is one fast pass
@@ -26,13 +29,19 @@ class _Shelf:
         sql = (
             "SELECT seq, passage, ring, bits FROM signs WHERE project = ? AND seq > ? ORDER BY seq"
         )
-        while rows := db.rows(f"{sql} LIMIT 20000", project, self.seq):
+        while rows := db.rows(f"{sql} LIMIT 10000", project, self.seq):
             seqs, passages, rings, bits = zip(*rows, strict=True)
-            fresh = np.frombuffer(b"".join(bits), np.uint64).reshape(len(rows), -1)
-            self.passages = np.append(self.passages, passages)
-            self.rings = np.append(self.rings, np.array(rings, np.uint8))
-            self.bits = np.ascontiguousarray(np.concatenate([self.bits, fresh.T], axis=1))
-            self.seq = seqs[-1]
+            fresh = slice(self._used, self._used + len(rows))
+            if (lacking := fresh.stop - len(self.rings)) > 0:
+                more = (0, lacking + 1000)
+                self.passages, self.bits = (
+                    np.pad(self.passages, more),
+                    np.pad(self.bits, ((0, 0), more)),
+                )
+                self.rings = np.pad(self.rings, more, constant_values=_GONE)
+            self.passages[fresh], self.rings[fresh] = passages, rings
+            self.bits[:, fresh] = np.frombuffer(b"".join(bits), np.uint64).reshape(len(rows), -1).T
+            self.seq, self._used = seqs[-1], fresh.stop
 
     def closest(
         self, query: NDArray[np.uint64], allowed: NDArray[np.bool_], limit: int
