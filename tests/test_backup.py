@@ -283,3 +283,12 @@ def test_damage_to_any_one_page_loses_no_memory_even_without_a_backup(world, mon
             repair.rebuild(str(store))
         assert repair.damage(str(store)) is None, page
         assert set(query(store, "SELECT title FROM memories")) == facts(range(12)), page
+
+
+def test_a_store_lost_just_after_a_restore_comes_back_as_it_was_restored(world):
+    fill(world, [1])
+    taken = world.json("backup")["path"]
+    fill(world, [2])
+    world.run("backup", "restore", taken)
+    (world.data / "memories.db").write_text("garbage")
+    assert "restored 1 " in fix(world) and exported(world) == facts([1])

@@ -80,7 +80,10 @@ def restore(ctx: Context, file: str) -> str:
             with contextlib.suppress(StoreError):  # the present store may be past reading
                 if revisions.exist(ctx.db):
                     swap.keep_privacy(ctx.db, db)
-        return swap.overwrite(store, new)
+        kept = swap.overwrite(store, new)
+    with contextlib.suppress(StoreError, OSError):  # the restore has worked, even on a full disk
+        backups.take(store, "restored")  # a repair passes over the backups from before a restore
+    return kept
 
 
 @contextlib.contextmanager

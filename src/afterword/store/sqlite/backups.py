@@ -14,7 +14,7 @@ from afterword.errors import Damaged, StoreError
 from afterword.memory.times import HOUR
 from afterword.store.sqlite.connection import connect
 
-KEPT = {"daily": 7, "manual": 10, "migration": 3, "restore": 3, "damaged": 3}
+KEPT = {"daily": 7, "manual": 10, "migration": 3, "restore": 3, "restored": 1, "damaged": 3}
 _NAME = re.compile(rf"\d{{8}}-\d{{6}}-\d{{3}}-({'|'.join(KEPT)})\.db")
 _LIVE = ("memories.db", "activity.db")
 _DRAFT = ".partial"
