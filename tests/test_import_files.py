@@ -72,7 +72,10 @@ def test_date_spellings(written):
     assert iso(dates.parse(written)) == "2026-03-14T14:30:00.000Z"
 
 
-@pytest.mark.parametrize("written", ["soon", "31/31/2026", "2026-02-30", "12", "March", "9" * 400])
+@pytest.mark.parametrize(
+    "written",
+    ["soon", "31/31/2026", "2026-02-30", "12", "March", "9" * 400, f"Mar 1 10:00 {10**20} 2026"],
+)
 def test_what_is_no_date_is_not_guessed_at(written):
     with pytest.raises(Invalid, match="not a date"):
         dates.parse(written)

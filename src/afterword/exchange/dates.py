@@ -39,7 +39,7 @@ def parse(value: object, orders: Set[str] = frozenset()) -> float:
         with contextlib.suppress(Invalid):
             return parse_time("{:04}-{:02}-{:02}".format(*day) + (_time(clock) if clock else ""))
     if re.search(r"\d:\d\d\b.* (?:\d{4}|[ecmp][sd]t)\b", text):  # as `date`, git and mail write it
-        with contextlib.suppress(ValueError, Invalid):
+        with contextlib.suppress(ValueError, OverflowError, Invalid):
             return parse_time(parsedate_to_datetime(text).isoformat())
     raise _unreadable(value)
 

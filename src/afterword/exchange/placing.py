@@ -120,7 +120,8 @@ class Placer(NamedTuple):
         if incoming.name != stored.name:
             self._guard_name(incoming._replace(project=stored.project))
         if arrival.history:
-            history = [_moved(_as_proposal(one), stored.project) for one in arrival.history]
+            news = (one for one in arrival.history if not revisions.get(self.ctx.db, one.id))
+            history = [_moved(_as_proposal(one), stored.project) for one in news]
             history = [one for one in history if one.snapshot and not one.snapshot.is_rule]
             merged = (history and adopt(self.ctx, history)) or stored
             if not _was_edited_in_file(arrival):
