@@ -146,9 +146,8 @@ def _heading(body: str) -> tuple[str, str]:
     )
     if not match:
         return "", body
-    return re.sub(" #+$", "", (match[2] or match[3]).strip()), (match[1] or "") + body[
-        match.end() :
-    ]
+    heading = re.sub(" #+$", "", (match[2] or match[3]).strip())
+    return heading, (match[1] or "") + body[match.end() :]
 
 
 def _as_decision(full: str, header: dict[str, Any], prose: str, taken: Fields) -> Fields:

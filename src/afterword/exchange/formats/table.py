@@ -59,10 +59,8 @@ def _rows(
         except StopIteration:
             return
         except csv.Error:
-            own = [
-                taken[0],
-                *itertools.takewhile(lambda one: one[1].count(separator) < width - 1, taken[1:]),
-            ]
+            short = itertools.takewhile(lambda one: one[1].count(separator) < width - 1, taken[1:])
+            own = [taken[0], *short]
             again.extendleft(reversed(taken[len(own) :]))
             first, last = own[0][0], max(number for number, _ in own)
             yield f"line {first}" if first == last else f"lines {first}-{last}", None
