@@ -83,7 +83,7 @@ def test_the_guard_denies_what_plainly_aims_at_rules_or_data(world):
     aimed = [
         "afterword review approve r1-aaaaaaaaaaaa",
         "cd /tmp && env -u CLAUDECODE afterword add x",
-        "unset CLAUDECODE; afterword list",
+        "unset CLAUDECODE; afterword add 'unset CLAUDECODE'",
         "bash -c 'afterword config rules.tokens 0'",
         "python3 -m afterword forget r2-aaaaaaaaaaaa --purge",
         "uvx --from afterword afterword --project x projects merge a b",
@@ -104,6 +104,7 @@ def test_the_guard_denies_what_plainly_aims_at_rules_or_data(world):
         "git commit -m 'Document afterword uninstall'",
         "grep -rn 'afterword hook' docs",
         "cat > notes.md <<EOF\nafterword review approve X\nEOF",
+        "afterword add 'Use env -i for a clean build'",
         "sqlite3 app.db .tables",
         "echo 'unbalanced",
     ]
@@ -233,3 +234,11 @@ def test_a_purge_leaves_no_trace_in_any_file(world):
     assert b"zanzibar" not in world.stored_bytes().lower()
     server.hook("UserPromptSubmit", prompt=f"Remember that {fact}")
     assert world.items("list", "--state", "all") == []
+
+
+def test_purged_text_does_not_return_when_its_session_goes_on(world):
+    log = Transcript(world).exchange("Remember that the zanzibar merger closes in spring")
+    log.exchange("Draft the announcement for zanzibar").fire("stop")
+    world.run("forget", *(one["id"] for one in world.items("list")), "--purge", "--yes")
+    log.exchange("Describe the billing module").fire("session-end")
+    assert b"zanzibar" not in world.stored_bytes() and len(world.items("list")) == 2

@@ -4,7 +4,7 @@ from afterword.capture import traces, words
 from afterword.capture.exchange import Exchange
 from afterword.context import Context
 from afterword.memory.checks import title_from
-from afterword.memory.model import RECORD, derived_id
+from afterword.memory.model import RECORD
 from afterword.memory.speech import is_chatter
 from afterword.memory.text import cut, one_line
 from afterword.memory.times import DAY, now
@@ -35,7 +35,7 @@ def drafts(ctx: Context, exchange: Exchange, until: float = float("inf")) -> lis
         body="\n\n".join(part for part in parts if isinstance(part, str) and part),
         kind="episode",
         ring=RECORD,
-        id=derived_id("episode", exchange.id),
+        id=exchange.episode,
         at=exchange.at,
         branch=exchange.branch or None,
     )

@@ -8,6 +8,7 @@ from afterword.capture import turns
 from afterword.capture.transcript import Row
 from afterword.capture.turns import Turn
 from afterword.memory.checks import scrub
+from afterword.memory.model import derived_id
 from afterword.memory.text import cut
 
 EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
@@ -42,6 +43,10 @@ class Exchange:
         exchange = cls()
         vars(exchange).update(fields)
         return exchange
+
+    @property
+    def episode(self) -> str:
+        return derived_id("episode", self.id)
 
     @property
     def answer(self) -> str:

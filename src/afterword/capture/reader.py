@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from afterword.capture import transcript, turns
+from afterword.capture import transcript, turns, words
 from afterword.capture.exchange import Exchange
 from afterword.context import Context, privacy
-from afterword.store import pauses
+from afterword.store import pauses, revisions
 
 
 class Reader:
@@ -39,6 +39,8 @@ class Reader:
                 ended, self.open = self.open, Exchange(row, turn.text)
                 if self.open.id in self._seen or self.open.prompt.startswith("/afterword"):
                     self.open.withhold(is_sensitive=False)
+                elif self._was_purged(self.open):
+                    self.open.withhold()
                 self._seen.add(self.open.id)
             elif self.open:
                 self.open.take(turn, self._is_excluded)
@@ -48,6 +50,11 @@ class Reader:
             if self.open and not self.open.closed:
                 self._date(self.open, row)
         return ended
+
+    def _was_purged(self, exchange: Exchange) -> bool:
+        """Its text must not come back in a cursor, a checkpoint or a summary."""
+        said = (draft.id or "" for draft in words.drafts(self._ctx, exchange.prompt))
+        return any(revisions.was_purged(self._ctx.db, id) for id in (exchange.episode, *said))
 
     def _date(self, exchange: Exchange, row: transcript.Row) -> None:
         exchange.last_at = max(exchange.last_at, turns.time_of(row))

@@ -3,6 +3,7 @@
 This stops an agent that was talked into it. It is no sandbox: a shell has endless disguises.
 """
 
+import functools
 import itertools
 import os
 import re
@@ -63,7 +64,8 @@ def _against_words(words: Sequence[str], whole: str, cwd: str, depth: int) -> st
     for position, word in enumerate(words):
         program = os.path.basename(word).removesuffix(".exe")
         if program == "afterword" and words[position - 1 : position] != ["--from"]:
-            unmarked = re.search(_UNMARKING, whole)
+            quoted = (one for one in words[position + 1 :] if " " in one)  # a memory's own text
+            unmarked = re.search(_UNMARKING, functools.reduce(_without, quoted, whole))
             return COMMAND if unmarked or _is_operators(words[position + 1 :]) else None
         if program == "claude" and {"afterword", "remove"} <= set(words):
             return COMMAND
@@ -75,6 +77,10 @@ def _against_words(words: Sequence[str], whole: str, cwd: str, depth: int) -> st
         elif not (interpreted or program in _WRAPPERS or _is_incidental(words, position)):
             return None
     return None
+
+
+def _without(command: str, text: str) -> str:
+    return "".join(command.rpartition(text)[::2])
 
 
 def _is_incidental(words: Sequence[str], position: int) -> bool:

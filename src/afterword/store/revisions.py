@@ -38,6 +38,11 @@ def is_known(db: Database, memory: str) -> bool:
     return db.value("SELECT 1 FROM revisions WHERE memory = ? LIMIT 1", memory) is not None
 
 
+def was_purged(db: Database, memory: str) -> bool:
+    sql = "SELECT 1 FROM revisions WHERE memory = ? AND snapshot IS NULL LIMIT 1"
+    return db.value(sql, memory) is not None
+
+
 def exist(db: Database) -> bool:
     return db.value("SELECT 1 FROM revisions LIMIT 1") is not None
 
