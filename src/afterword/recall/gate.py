@@ -13,13 +13,14 @@ from afterword.recall import query as queries
 from afterword.recall import search
 from afterword.recall.query import Query
 from afterword.recall.search import Hit
-from afterword.store import memories
+from afterword.store import memories, passages
 from afterword.store.selection import Selection
 
 _FEWEST_TERMS = 3
 _RECORD_MARGIN = 0.1  # a session record has to be clearly relevant
 _CONSIDERED = 8
-_FEW, _MANY, _ALLOWANCE = 30, 1_000, 0.18
+_FEW, _MANY, _HUGE = 30, 1_000, 100_000
+_ALLOWANCE, _HANDICAP = 0.18, 0.07
 _SLACK = 0.18  # once one memory has passed, the prompt is known to be about something recorded
 _BEHIND_THE_BEST = 0.2
 _UNASKED = ("checkpoint", "handoff", "raw")
@@ -83,11 +84,15 @@ def _says_enough(query: Query, has_model: bool) -> bool:
 
 
 def _allowances(ctx: Context) -> dict[int, float]:
-    """By ring. A short prompt scores low, but among few memories it rarely scores by chance."""
+    """By ring. A short prompt scores low, yet in a huge store something matches it by chance."""
+    size = sum(count for count, _ in passages.totals(ctx.db, ctx.scope).values())
     allowances, rivals = {}, 0
     for ring in (KNOWLEDGE, RECORD):
         rivals += memories.count_up_to(ctx.db, Selection(ctx.scope, (ring,)), _MANY - rivals)
-        allowances[ring] = _ALLOWANCE * (1 - queries.between(rivals, _FEW, _MANY))
+        if rivals < _MANY:
+            allowances[ring] = _ALLOWANCE * (1 - queries.between(rivals, _FEW, _MANY))
+        else:
+            allowances[ring] = -_HANDICAP * queries.between(size, _MANY, _HUGE)
     return allowances
 
 
