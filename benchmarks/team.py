@@ -9,6 +9,7 @@ import argparse
 import http.client
 import itertools
 import json
+import os
 import random
 import re
 import shutil
@@ -142,7 +143,7 @@ def load(clients, action, texts, seconds, rate):
     start, errors = time.perf_counter(), []
 
     def run(number):
-        latencies, chance = [], random.Random(f"{action}{rate}{number}")
+        latencies, chance = [], random.Random(f"{action} {rate} {seconds} {number}")
         for turn in itertools.count(number, len(clients)):
             due = start + turn / rate if rate else time.perf_counter()
             if due >= start + seconds:
@@ -180,8 +181,8 @@ def first_sync(server, seconds):
 def speed(engine, store, texts, seconds):
     rows = []
     with serving(engine, store) as (server, size):
-        for text in texts[:50]:  # the model, the connections and the caches
-            server.clients[0].recall(text)
+        os.sync()  # or writing out the copied database would be part of the first workload
+        load(server.clients, "recall", texts, 3, None)  # the model, the pool and the caches
         for action, rate in (("recall", 20), ("write", 5), ("sync", 10)):
             for offered in (rate, None):
                 server.settle()

@@ -1,11 +1,11 @@
 """A team server's database that already holds a local store's memories, vectors included."""
 
 import hashlib
+import inspect
 import shutil
 import sqlite3
 import sys
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import psycopg
 from harness import CACHE, ROOT, say
@@ -34,7 +34,9 @@ def in_sqlite(store, folder):
 
 @contextmanager
 def in_postgres(store, _):
-    code = hashlib.sha256(Path(engine.__file__).read_bytes()).hexdigest()[:8]
+    writers = (engine.PostgresStore.index_words, engine.PostgresStore.index_vector)
+    format = "".join([*engine.MIGRATIONS, *map(inspect.getsource, writers)])
+    code = hashlib.sha256(format.encode()).hexdigest()[:8]
     kept = store.with_name(f"{store.stem}-{code}.postgres")
     if not kept.exists():
         say(f"Copying {store.name} into PostgreSQL")

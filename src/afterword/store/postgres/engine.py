@@ -81,11 +81,11 @@ class PostgresStore(Connection):
             "SELECT w.passage FROM unnest(?::tsquery[], ?::float8[]) AS q (term, weight),"
             " LATERAL (SELECT passage, ring, length, ts_rank(terms, q.term) AS rank FROM words"
             f" WHERE terms @@ q.term OFFSET 0) w WHERE {where} GROUP BY w.passage"
-            " ORDER BY sum(q.weight * w.rank / (0.6 + 0.4 * w.length / ?)) DESC, w.passage DESC"
+            " ORDER BY sum(q.weight * w.rank / (0.6 + ?::float8 * w.length)) DESC, w.passage DESC"
             " LIMIT ?",
             [_quoted(key) for key in holders],
             [math.log(1 + size / n) for n in holders.values()],
-            *(*parameters, length / size or 1.0, limit),
+            *(*parameters, 0.4 / (length / size or 1), limit),
         )
         return [passage for (passage,) in rows]
 
@@ -108,7 +108,7 @@ class PostgresStore(Connection):
         distance = f"(s.bits <~> ?::bit({_BITS}))"
         rows = []
         if sum(n for n, _ in passages.totals(self, selection.projects).values()) > EXACT_UP_TO:
-            breadth = min(4 * limit, 1000)
+            breadth = min(2 * limit, 1000)  # twice that again finds only 1% more
             self.run(f"SET hnsw.ef_search = {breadth}; SET hnsw.iterative_scan = relaxed_order")
             rows = self.rows(sql.format(distance), *given)
         if len(rows) < limit:
