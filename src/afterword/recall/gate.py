@@ -45,11 +45,13 @@ def decide(ctx: Context, prompt: str, shown: Collection[str] = ()) -> Decision:
     allowances = _allowances(ctx)
     chosen, passed_over = dict[str, Hit](), dict[str, tuple[Hit, str]]()
     for query in asked:
+        # The model has had its wait: once more for each part would outlast the hook's timeout.
+        found = search.candidates(
+            ctx, query, selection, _CONSIDERED, in_context=False, scanned=0, wait=0.1
+        )
         hits = [
             hit._replace(relevance=hit.relevance + query.brevity * allowances[hit.memory.ring])
-            for hit in search.candidates(
-                ctx, query, selection, _CONSIDERED, in_context=False, scanned=0
-            )
+            for hit in found
         ]
         best = max((_merit(hit) for hit in hits if hit.memory.kind not in _UNASKED), default=0)
         for hit in hits:

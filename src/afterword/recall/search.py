@@ -49,12 +49,13 @@ def candidates(
     *,
     in_context: bool = True,
     scanned: int = sys.maxsize,
+    wait: float = MODEL_WAIT,
 ) -> list[Hit]:
     """The best hits, before anything is asked of the work tree.
 
     Text that the index cannot find is looked for in the latest `scanned` memories.
     """
-    encoder = ctx.encoder(MODEL_WAIT)
+    encoder = ctx.encoder(wait)
     matches = ranking.rank(ctx.db, encoder, query, selection, limit, in_context=in_context)
     # Whichever holds the very text is among those that hold the most of its words.
     wordiest = sorted(matches, key=lambda match: -match.overlap.bm25)[:8] if query.literal else []
