@@ -9,7 +9,7 @@ from afterword.coordination import presence
 from afterword.machine import checkout, faults
 from afterword.memory.model import Memory, derived_id
 from afterword.memory.times import now
-from afterword.store import claims, pauses, sessions
+from afterword.store import pauses, sessions
 from afterword.store.sessions import Session
 
 
@@ -61,10 +61,7 @@ def catch_up(ctx: Context, abandoned: list[Session], seconds: float) -> None:
             done = not privacy.may_capture(theirs) or close_window(
                 theirs, session, checkpoints.CATCH_UP, left
             )
-            sessions.update(ctx.activity, session.id, settled=done)
-            if not presence.is_running(session):
-                sessions.update(ctx.activity, session.id, ended=session.ended or session.seen)
-                claims.drop_session(ctx.activity, session.id)
+            presence.settle(ctx, session, is_read=done)
 
 
 def _summarise(ctx: Context, session: Session, offset: int, event: str) -> None:

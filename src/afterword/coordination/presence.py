@@ -92,9 +92,21 @@ def leave(ctx: Context, session: Session) -> None:
 def abandoned(ctx: Context) -> list[Session]:
     """Other sessions that may have stopped with some of their transcript not captured."""
     found = sessions.unsettled(ctx.activity, ctx.project.id)
-    return [
-        one for one in found if one.id != ctx.actor.session and not (one.pid and is_running(one))
-    ]
+    others = (one for one in found if one.id != ctx.actor.session)
+    stopped = [one for one in others if not (one.pid and is_running(one))]
+    for one in stopped:
+        if not os.path.isfile(
+            one.transcript or ""
+        ):  # nothing to read, so none of capture is loaded
+            settle(ctx, one, is_read=True)
+    return [one for one in stopped if os.path.isfile(one.transcript or "")]
+
+
+def settle(ctx: Context, session: Session, *, is_read: bool) -> None:
+    sessions.update(ctx.activity, session.id, settled=is_read)
+    if not is_running(session):
+        sessions.update(ctx.activity, session.id, ended=session.ended or session.seen)
+        claims.drop_session(ctx.activity, session.id)
 
 
 def note_task(ctx: Context, session: Session, prompt: str) -> None:

@@ -4,7 +4,6 @@ import os
 from typing import TYPE_CHECKING
 
 from afterword.context import Actor, Context, Databases
-from afterword.hooks import precedence
 from afterword.hooks.event import Event, wire_of
 from afterword.machine import checkout, faults, processes
 
@@ -27,8 +26,11 @@ def answer(
         return ""
     with faults.contained(event.event):
         launch = os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd or os.getcwd()
-        if event.scope and precedence.hook_is_outranked(client, event.scope, launch):
-            return ""
+        if event.scope:
+            from afterword.hooks import precedence
+
+            if precedence.hook_is_outranked(client, event.scope, launch):
+                return ""
         actor = Actor("hook", processes.user_name(), event.session_id or None, event.agent_id, pid)
         ctx = Context(databases, actor, checkout.locate(launch, event.cwd), project, loader)
         module = f"afterword.hooks.{wire_of(event.event).command.replace('-', '_')}"
