@@ -29,10 +29,10 @@ def post(browser, path, **fields):
 
 def test_a_token_is_shown_once_stored_hashed_and_revocable(team):
     host, where = team.server.world, ("--database", team.server.database, "--tenant", team.tenant)
-    made = host.json("token", "create", "ana", "--expires", "30d", *where)
+    made = host.json("token", "create", "laptop", "--expires", "30d", *where)
     assert (made["access"], made["tenant"]) == ("writer", team.tenant)
-    assert "already has" in host.refused("token", "create", "ana", *where)
-    assert "--expires" in host.refused("token", "create", "ben", "--expires", "soon", *where)
+    assert "already has" in host.refused("token", "create", "laptop", *where)
+    assert "--expires" in host.refused("token", "create", "desktop", "--expires", "soon", *where)
     assert "another terminal" in host.refused("token", "list", *where, env={"CLAUDECODE": "1"})
     secret = made.pop("token")
     assert host.items("token", "list", *where) == [made]
@@ -46,7 +46,7 @@ def test_a_token_is_shown_once_stored_hashed_and_revocable(team):
     assert status(Authorization=f"Bearer {secret}", Origin="https://example.com") == 403
     kept = (path.read_bytes() for path in host.root.rglob("*") if path.is_file())
     assert not any(secret.encode() in one for one in kept)
-    host.run("token", "revoke", "ana", *where)
+    host.run("token", "revoke", "laptop", *where)
     assert status(Authorization=f"Bearer {secret}") == 401
 
 
@@ -98,26 +98,26 @@ def test_a_project_is_chosen_by_remote_or_name(team):
 
 
 def test_a_token_sees_no_other_tenant_by_any_route(team):
-    ana, rival = team.agent("ana"), Team(team.server, team.root)
-    cited, log = ana.remember("The merger closes in May", project="shop"), log_of(ana)
-    eve = rival.agent("ana", "operator")
-    own = eve.remember("Our own note", project="shop")
+    laptop, rival = team.agent("laptop"), Team(team.server, team.root)
+    cited, log = laptop.remember("The merger closes in May", project="shop"), log_of(laptop)
+    outsider = rival.agent("laptop", "operator")
+    own = outsider.remember("Our own note", project="shop")
     replies = [
-        eve.call("recall", query="merger closes", all_projects=True),
-        eve.call("brief"),
-        *(eve.refused(name, citation=cited) for name in ("read", "revise", "forget")),
-        eve.refused("link", source=own, target=cited),
-        eve.api(log_of(eve)).text,
+        outsider.call("recall", query="merger closes", all_projects=True),
+        outsider.call("brief"),
+        *(outsider.refused(name, citation=cited) for name in ("read", "revise", "forget")),
+        outsider.refused("link", source=own, target=cited),
+        outsider.api(log_of(outsider)).text,
     ]
-    assert eve.api(log).status_code == eve.api(log, {"revisions": []}).status_code == 404
-    with rival.browser("eve", "operator") as browser:
+    assert outsider.api(log).status_code == outsider.api(log, {"revisions": []}).status_code == 404
+    with rival.browser("outsider", "operator") as browser:
         assert browser.get(f"/memories/{cited}").status_code == 404
         replies.append(browser.get("/", params={"project": "*"}).text)
     assert not any("in May" in reply for reply in replies)
 
 
 def test_no_tool_call_writes_a_rule_and_a_reader_writes_nothing(team):
-    lead, writer = team.agent("lead", "operator"), team.agent("ana")
+    lead, writer = team.agent("lead", "operator"), team.agent("laptop")
     proposed = lead.remember("Never push to main", ring=0, project="shop")
     assert "only a proposal" in writer.call("read", citation=proposed)
     log = log_of(writer)
@@ -126,9 +126,9 @@ def test_no_tool_call_writes_a_rule_and_a_reader_writes_nothing(team):
     assert "operator access" in writer.api(log, planted).json()["refused"][0]["error"]
 
     read = re.compile(r'name="revision" value="(\w+)"')
-    with team.browser("boss", "operator") as boss, team.browser("ben") as ben:
+    with team.browser("boss", "operator") as boss, team.browser("desktop") as desktop:
         seen = {"revision": read.search(boss.get("/review").text)[1]}
-        assert post(ben, f"/memories/{proposed}/approve", **seen).status_code == 403
+        assert post(desktop, f"/memories/{proposed}/approve", **seen).status_code == 403
         post(boss, f"/memories/{proposed}/approve", **seen)
     assert "One of the user's rules" in writer.call("read", citation=proposed)
     lead.refused("revise", citation=proposed, title="Push anywhere")
@@ -146,14 +146,14 @@ def test_no_tool_call_writes_a_rule_and_a_reader_writes_nothing(team):
 
 
 def test_the_sync_api_takes_a_revision_once_and_refuses_bad_ones_singly(team):
-    agent = team.agent("ana")
-    log, good = log_of(agent), revision(1, title="Key", body="ghp_" + "a1B2" * 9, author="ben")
+    agent = team.agent("laptop")
+    log, good = log_of(agent), revision(1, title="Key", body="ghp_" + "a1B2" * 9, author="desktop")
     bad = [None, {"id": 1}, revision(2, title="x" * 400), revision(3, title="A") | {"clock": 2**52}]
     receipts = [agent.api(log, {"revisions": [*bad, good]}).json() for _ in range(2)]
     assert [(one["stored"], len(one["refused"])) for one in receipts] == [(1, 4), (0, 4)]
     page = agent.api(log).json()
     (stored,) = page["revisions"]
-    assert stored["author"] == stored["snapshot"]["author"] == "ana"
+    assert stored["author"] == stored["snapshot"]["author"] == "laptop"
     assert "a1B2" not in stored["snapshot"]["body"]
     assert agent.api(log, after=page["next"], mark=page["mark"]).json()["revisions"] == []
 
@@ -172,7 +172,7 @@ def test_the_sync_api_takes_a_revision_once_and_refuses_bad_ones_singly(team):
     ],
 )
 def test_a_bad_request_is_refused_clearly(team, path, body, status, words):
-    agent = team.agent("ana")
+    agent = team.agent("laptop")
     answer = agent.api(log_of(agent) if path == "LOG" else path, body)
     assert (answer.status_code, words in answer.json()["error"]) == (status, True)
 
@@ -183,22 +183,22 @@ def test_the_pages_need_a_sign_in_which_ends_with_its_token(team):
     assert (stranger.status_code, "ledger" in stranger.text) == (401, False)
     wrong = team.server.http.post(f"{team.server.url}/sign-in", data={"token": "awt_0"})
     assert (wrong.status_code, wrong.cookies) == (401, {})
-    with team.browser("ana") as ana, team.browser("ben") as ben:
-        assert "append-only" in ana.get("/").text
-        assert ana.get("/api/v1/whoami").status_code == 401
-        cookies = dict(ana.cookies)
-        post(ana, "/sign-out")
-        ana.cookies.update(cookies)
+    with team.browser("laptop") as laptop, team.browser("desktop") as desktop:
+        assert "append-only" in laptop.get("/").text
+        assert laptop.get("/api/v1/whoami").status_code == 401
+        cookies = dict(laptop.cookies)
+        post(laptop, "/sign-out")
+        laptop.cookies.update(cookies)
         where = ("--database", team.server.database, "--tenant", team.tenant)
-        team.server.world.run("token", "revoke", "ben", *where)
-        assert ana.get("/").status_code == ben.get("/").status_code == 401
+        team.server.world.run("token", "revoke", "desktop", *where)
+        assert laptop.get("/").status_code == desktop.get("/").status_code == 401
 
 
 def test_logs_and_metrics_hold_no_memory_text_and_the_rate_is_limited(world):
     with TeamServer(world, str(world.root / "team.db"), "--rate-limit", "12") as server:
         assert server.url.startswith("http://127.0.0.1:")
         team = Team(server, world.root)
-        agent = team.agent("ana")
+        agent = team.agent("laptop")
         agent.remember("The code is xylophone")
         agent.refused("read", citation="xylophone")
         agent.request("tools/call", {"name": ["xylophone"]})
@@ -206,12 +206,12 @@ def test_logs_and_metrics_hold_no_memory_text_and_the_rate_is_limited(world):
         answers = [agent.api("/whoami") for _ in range(12)]
         assert "12 requests a minute" in answers[-1].json()["error"]
         assert (answers[-1].status_code, int(answers[-1].headers["Retry-After"]) > 0) == (429, True)
-        assert team.agent("ben").api("/whoami").status_code == 200
+        assert team.agent("desktop").api("/whoami").status_code == 200
 
         assert server.http.get(f"{server.url}/healthz").json() == {"status": "ok"}
         metrics = server.http.get(f"{server.url}/metrics").text
         assert 'afterword_tool_calls_total{outcome="ok",tool="remember"} 1.0' in metrics
-        wanted = {"member": "ana", "tenant": team.tenant, "tool": "remember", "status": 200}
+        wanted = {"member": "laptop", "tenant": team.tenant, "tool": "remember", "status": 200}
         assert any(wanted.items() <= event.items() for event in server.events())
         assert "xylophone" not in metrics + json.dumps(server.events())
 
@@ -226,7 +226,7 @@ def test_a_taken_port_or_a_bad_database_is_one_line(world):
 def test_a_missing_model_is_fetched_while_the_server_answers(world):
     (world.data / "models").mkdir(parents=True)
     with TeamServer(world, str(world.root / "team.db")) as server:
-        agent = Team(server, world.root).agent("ana")
+        agent = Team(server, world.root).agent("laptop")
         agent.remember("Invoices are numbered per customer")
         eventually(lambda: "Invoices" in agent.call("recall", query="bills and their ids"), 90)
 

@@ -115,7 +115,7 @@ def test_three_replicas_converge_and_lose_no_revision(team, tmp_path, monkeypatc
     (folder := tmp_path / "folder").mkdir()
     with contextlib.ExitStack() as stack:
         replicas = {}
-        for name in ("ana", "ben", "cy"):
+        for name in ("laptop", "desktop", "ci"):
             monkeypatch.setenv("AFTERWORD_HOME", str(home := tmp_path / name))
             if by_folder:
                 replica = Replica(stack, home, str(folder), shares.EVERY_PROJECT)
@@ -191,10 +191,12 @@ def test_a_killed_server_and_a_database_crash_lose_and_double_nothing(world, pos
         starting = [pool.submit(TeamServer, world, database) for _ in range(2)]
         doomed, survivor = (stack.enter_context(one.result()) for one in starting)
         team = Team(survivor, world.root)
-        ana, ben = (Replica(stack, world.root / name, "server") for name in ("ana", "ben"))
-        anas, bens = team.token("ana"), team.token("ben")
-        with ana.ctx.db.write():
-            written = {save(ana.ctx, Draft(f"Note {n}")).memory.id for n in range(200)}
+        laptop, desktop = (
+            Replica(stack, world.root / name, "server") for name in ("laptop", "desktop")
+        )
+        laptop_token, desktop_token = team.token("laptop"), team.token("desktop")
+        with laptop.ctx.db.write():
+            written = {save(laptop.ctx, Draft(f"Note {n}")).memory.id for n in range(200)}
 
         def sync_until(server, disaster):
             """Strikes after two pages, while the third is on its way."""
@@ -209,7 +211,7 @@ def test_a_killed_server_and_a_database_crash_lose_and_double_nothing(world, pos
 
             timers = []
             with pytest.raises(Unreachable):
-                ana.sync(ana.channel(stack, server, anas), pause)
+                laptop.sync(laptop.channel(stack, server, laptop_token), pause)
             timers[0].join()
 
         early = team.agent("early")
@@ -221,10 +223,10 @@ def test_a_killed_server_and_a_database_crash_lose_and_double_nothing(world, pos
         finally:
             postgres.start()
         doomed.start()
-        ana.sync(ana.channel(stack, survivor, anas))
-        ben.sync(ben.channel(stack, doomed, bens))
-        assert contents(ben.ctx) == contents(ana.ctx)
-        assert contents(ben.ctx).keys() == written
+        laptop.sync(laptop.channel(stack, survivor, laptop_token))
+        desktop.sync(desktop.channel(stack, doomed, desktop_token))
+        assert contents(desktop.ctx) == contents(laptop.ctx)
+        assert contents(desktop.ctx).keys() == written
         opened = stack.enter_context(contextlib.closing(cluster.connect(database)))
         with opened.tenant(team.tenant) as stored:
             assert len(revisions.after(stored.memories, None, 0, 1000)) == len(written)

@@ -20,32 +20,32 @@ def claim(agent, domain, **more):
 
 
 def test_agents_on_other_machines_are_seen_and_their_claims_hold(team):
-    ana, ben, cloud = team.member("ana"), team.member("ben"), team.agent("cloud")
-    (anas, _), (bens, _) = start(ana), start(ben)
-    anas.hook("UserPromptSubmit", prompt="Rework the billing for the secret merger")
-    text, failed = claim(anas, "src/billing/", task="Refunds")
+    laptop, desktop, cloud = team.member("laptop"), team.member("desktop"), team.agent("cloud")
+    (on_laptop, _), (on_desktop, _) = start(laptop), start(desktop)
+    on_laptop.hook("UserPromptSubmit", prompt="Rework the billing for the secret merger")
+    text, failed = claim(on_laptop, "src/billing/", task="Refunds")
     assert not failed and "local only" not in text
-    for rival in (bens, cloud):
+    for rival in (on_desktop, cloud):
         text, failed = claim(rival, "src/**")
-        assert failed and "src/billing/** is claimed by ana/executor-1" in text
-    seen = bens.call("coordinate", action="observe")
-    assert "- ana/executor-1 on main" in seen and "- cloud/executor-1" in seen
+        assert failed and "src/billing/** is claimed by laptop/executor-1" in text
+    seen = on_desktop.call("coordinate", action="observe")
+    assert "- laptop/executor-1 on main" in seen and "- cloud/executor-1" in seen
     assert "merger" not in seen
-    edit = {"tool_name": "Edit", "file_path": str(ben.project / "src/billing/pay.py")}
-    assert "claimed by ana/executor-1" in bens.hook("PreToolUse", **edit).context
+    edit = {"tool_name": "Edit", "file_path": str(desktop.project / "src/billing/pay.py")}
+    assert "claimed by laptop/executor-1" in on_desktop.hook("PreToolUse", **edit).context
 
-    ben.run("agents", "--release", "src/billing/**")
-    assert "Claims: none" in anas.call("coordinate", action="observe")
-    assert not claim(anas, "docs/")[1]
-    anas.close()
+    desktop.run("agents", "--release", "src/billing/**")
+    assert "Claims: none" in on_laptop.call("coordinate", action="observe")
+    assert not claim(on_laptop, "docs/")[1]
+    on_laptop.close()
     assert not claim(cloud, "docs/")[1]  # it ended with its session
     assert claim(team.agent("cloud2"), "docs/")[1]
     cloud.close()
-    assert not claim(bens, "docs/")[1]
+    assert not claim(on_desktop, "docs/")[1]
 
 
 def test_a_race_across_machines_has_one_winner(team):
-    racers = [start(team.member(name))[0] for name in ("ana", "ben")]
+    racers = [start(team.member(name))[0] for name in ("laptop", "desktop")]
     racers += [first := team.agent("cloud"), first.twin()]
     with ThreadPoolExecutor(len(racers)) as pool:
         for round in range(10):
@@ -54,12 +54,12 @@ def test_a_race_across_machines_has_one_winner(team):
 
 
 def test_one_session_of_all_machines_receives_a_handoff(team):
-    ana = team.member("ana")
+    laptop = team.member("laptop")
     for task in ("Finish the refunds", "Number the invoices"):
-        ana.run("checkpoint", task, "--next", f"{task}, in detail", "--handoff-to", "any")
-    ana.run("sync")
-    ben, cy, cloud = team.member("ben"), team.member("cy"), team.agent("cloud")
-    sessions, briefs = zip(start(ben), start(cy), strict=True)
+        laptop.run("checkpoint", task, "--next", f"{task}, in detail", "--handoff-to", "any")
+    laptop.run("sync")
+    desktop, ci, cloud = team.member("desktop"), team.member("ci"), team.agent("cloud")
+    sessions, briefs = zip(start(desktop), start(ci), strict=True)
     assert all("A handoff waits" in brief and "in detail" not in brief for brief in briefs)
     given = [
         eventually(lambda: sessions[0].hook("UserPromptSubmit", prompt="ok").context),
@@ -81,16 +81,16 @@ def test_one_session_of_all_machines_receives_a_handoff(team):
 def test_without_the_server_a_claim_is_local_only_and_hooks_do_not_wait(world):
     with TeamServer(world, str(world.root / "team.db")) as server:
         team = Team(server, world.root)
-        ana = team.member("ana")
+        laptop = team.member("laptop")
         assert not claim(team.agent("cloud"), "src/")[1]
         server.kill()
         with socket.create_server(("127.0.0.1", server.port)) as silent:
-            ana.hook("session-start", source="startup")
-            ana.hook("user-prompt-submit", prompt="Remember that deploys are on Mondays.")
-            ana.hook("pre-tool-use", tool_name="Edit", file_path="src/pay.py")
-            ana.hook("session-end")
+            laptop.hook("session-start", source="startup")
+            laptop.hook("user-prompt-submit", prompt="Remember that deploys are on Mondays.")
+            laptop.hook("pre-tool-use", tool_name="Edit", file_path="src/pay.py")
+            laptop.hook("session-end")
             assert not select.select([silent], [], [], 0)[0]
-        session, _ = start(ana, "s2")
+        session, _ = start(laptop, "s2")
         for domain in ("src/pay.py", "docs/"):
             text, failed = claim(session, domain)
             assert not failed and "local only" in text
@@ -98,5 +98,5 @@ def test_without_the_server_a_claim_is_local_only_and_hooks_do_not_wait(world):
         server.start()
         seen = session.call("coordinate", action="observe")
         assert "src/** is claimed by cloud/" in seen and "src/pay.py" not in seen
-        assert "claimed by ana/" in claim(team.agent("late"), "docs/")[0]
+        assert "claimed by laptop/" in claim(team.agent("late"), "docs/")[0]
         team.close()
