@@ -10,19 +10,19 @@ from afterword.memory.records import Json, revision_to_record
 from afterword.store import memories, revisions
 from afterword.store.database import Database
 from afterword.store.tokens import Token
-from afterword.sync import receiving
+from afterword.sync import receiving, rules
 from afterword.sync.channel import PAGE, PAGE_BYTES, Rewound
 from afterword.writing import adopt, trash
 
 
 def read(ctx: Context, after: int, mark: str) -> Json:
-    """Everything but the rules that still await the server's operator."""
+    """Everything but the rules that the server's operator has not approved."""
     _require_mark(ctx.db, mark)
     logged, size = revisions.after(ctx.db, ctx.project.id, after, PAGE), 0
     page, more = [], len(logged) == PAGE
     for one in logged:
-        after, snapshot = one.seq, one.revision.snapshot
-        if not (snapshot and snapshot.state == "proposed"):
+        after = one.seq
+        if not rules.is_unapproved(ctx.db, one.revision):
             page.append(revision_to_record(one.revision))
         if (size := size + one.length) > PAGE_BYTES:
             more = True

@@ -22,6 +22,15 @@ def original_of(memory: Memory) -> str | None:
     return next((link.target for link in memory.links if link.relation == _COPY_OF), None)
 
 
+def is_unapproved(db: Database, revision: Revision) -> bool:
+    """A proposal, waiting or turned down, which stays in the store where it was made."""
+    rule = revision.snapshot
+    if not (rule and rule.is_rule) or rule.state == "active":
+        return False
+    past = {one.snapshot.state for one in revisions.of(db, revision.memory) if one.snapshot}
+    return rule.state == "proposed" or ("proposed" in past and "active" not in past)
+
+
 def has_heard_of(db: Database, original: str) -> bool:
     return meta.get(db, _key(original)) is not None
 
@@ -31,6 +40,8 @@ def offer(ctx: Context, revision: Revision, own: Memory | None) -> bool:
     rule = revision.snapshot and clean(revision.snapshot)
     if not (rule and rule.is_rule and rule.state == "active"):
         rule = None
+    if _edits_a_note(ctx.db, revision):
+        return False
     order, key = [revision.clock, revision.id], _key(revision.memory)
     if order <= json.loads(meta.get(ctx.db, key) or "[]")[:2]:
         return False
@@ -76,6 +87,14 @@ def withdrawn(ctx: Context) -> Iterator[Memory]:
         latest = meta.get(ctx.db, _key(original_of(rule) or rule.id))
         if latest and not json.loads(latest)[2]:
             yield rule
+
+
+def _edits_a_note(db: Database, revision: Revision) -> bool:
+    """Whether it is a rule only here, so that the peer has nothing to withdraw."""
+    parent = revisions.get(db, revision.parent) if revision.parent else None
+    snapshots = (revision.snapshot, parent and parent.snapshot)
+    was_rule = has_heard_of(db, revision.memory) or any(one and one.is_rule for one in snapshots)
+    return bool(revision.snapshot) and not was_rule
 
 
 def _copies(ctx: Context, revision: Revision) -> list[Memory]:

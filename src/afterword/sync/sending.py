@@ -52,6 +52,8 @@ def next_batch(db: Database, share: Share, with_rules: bool) -> Batch:
             return False
         if then.is_rule and not (with_rules and is_for_sharing(share, then)):
             return False
+        if rules.is_unapproved(db, revision):
+            return False
         return follows or (
             is_for_sharing(share, then) and (was_shared or is_for_sharing(share, now))
         )
