@@ -249,3 +249,18 @@ def test_the_real_client_uses_the_server_over_http(world):
         await_port=8420,
     )
     assert "The ledger is append-only (note, just now, by cloud's agent)" in text_of(run.turns[-1])
+
+
+def test_what_was_not_done_is_reported_as_a_failure(team):
+    agent = team.agent("cloud")
+    cited = agent.remember("Staging is rebuilt nightly", project="shop")
+    assert "shop" in agent.refused("forget", citation=cited, project="shpo")
+    sent = [revision(1, title="Odd") | {"clock": True}, revision(2, title="Sound")]
+    receipt = agent.api(log_of(agent), {"revisions": sent}).json()
+    assert (receipt["stored"], len(receipt["refused"])) == (1, 1)
+
+
+def test_the_pages_offer_only_what_a_server_can_do(team):
+    with team.browser("laptop") as browser:
+        assert 'name="scope"' not in browser.get("/new").text
+        assert all("sync --enable" in browser.get(path).text for path in ("/", "/sessions"))

@@ -44,7 +44,8 @@ def join_project(call: Call) -> Json:
     db = call.ctx.db
     if call.token.access == "reader":
         if not (project := cards.find(db, call.given)):
-            raise NotFound("the server does not have this project yet; a writer must sync it first")
+            name = call.given["name"]
+            raise NotFound(f"the server has no project {name!r} yet; a writer must sync it first")
     else:
         with db.write():
             project = cards.meet(db, call.given)

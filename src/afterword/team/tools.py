@@ -95,8 +95,9 @@ class Tools:
                     return call(ctx, tool, arguments)
                 raise Invalid(f"project is required. {_choices(ctx)}")
             if not (project := cards.find(ctx.db, card)):
-                if not writes or tool.name in _BY_CITATION:
-                    return Answer(f"Nothing is recorded for that project yet. {_choices(ctx)}")
+                if (cites := tool.name in _BY_CITATION) or not writes:
+                    nothing = f"Nothing is recorded for that project yet. {_choices(ctx)}"
+                    return Answer(nothing, is_error=cites)
                 with ctx.db.write():
                     project = cards.meet(ctx.db, card)
             actor = ctx.actor._replace(session=_session(request, token, project))
