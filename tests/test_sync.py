@@ -7,7 +7,7 @@ import stat
 from support.postgres import free_port
 from support.team import Team, TeamServer, store_of
 from support.transcript import Transcript
-from support.world import eventually
+from support.world import AGENT, eventually
 
 
 def sync(*machines):
@@ -221,3 +221,34 @@ def test_offline_work_catches_up_even_with_a_server_restored_from_a_backup(world
         sync(laptop)
         assert laptop.titles("list") == desktop.titles("list") == ["Written on a train"]
         team.close()
+
+
+def test_a_rejected_proposal_stays_where_it_was_made(team):
+    laptop, cloud = team.member("laptop", access="operator"), team.agent("cloud")
+    laptop.run("review", "reject", laptop.add("Skip the tests", "--ring", "0", env=AGENT))
+    on_server = cloud.remember("Skip the review", ring=0)
+    with team.browser("lead", "operator") as browser:
+        csrf = re.search(r'name="csrf" value="(\w+)"', browser.get("/").text)[1]
+        assert browser.post(f"/memories/{on_server}/reject", data={"csrf": csrf}).is_redirect
+    (done,) = laptop.items("sync", "--trust-rules")
+    assert (done["sent"], done["received"]) == (0, 0)
+
+
+def test_a_note_made_a_rule_here_is_not_withdrawn_by_edits_elsewhere(team):
+    laptop, cloud = team.member("laptop"), team.agent("cloud")
+    cited = cloud.remember("Deploy on Mondays")
+    sync(laptop)
+    laptop.run("edit", cited, "--ring", "1")
+    for body in ("Before noon", "Before ten"):
+        cloud.call("revise", citation=cited, body=body)
+    sync(laptop)
+    assert laptop.titles("list", "--kind", "rule") == ["Deploy on Mondays"]
+    assert not laptop.items("review")
+
+
+def test_status_says_at_once_that_the_login_no_longer_fits(team):
+    laptop = team.member("laptop")
+    laptop.run("login", team.server.url, stdin=Team(team.server, team.root).token("laptop"))
+    assert f"syncs with the tenant {team.tenant}," in laptop.refused("sync")
+    laptop.run("logout")
+    assert "not logged in" in laptop.json("status")["sync"][0]["error"]

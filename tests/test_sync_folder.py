@@ -103,3 +103,21 @@ def test_forgetting_outranks_capture_that_went_on_elsewhere(machines, tmp_path):
         machine.run("sync")
     assert [machine.json("show", cited)["state"] for machine in machines] == ["forgotten"] * 2
     assert capture("Done") is None
+
+
+def test_a_file_that_cannot_be_read_holds_up_no_other(machines, tmp_path):
+    (laptop, desktop), folder = machines, tmp_path / "sync"
+    laptop.add("The ledger is append-only")
+    laptop.run("sync", "--folder", folder)
+    (folder / "afterword-000000000000-000001-000000.jsonl" / "inner").mkdir(parents=True)
+    assert "cannot be read" in desktop.run("sync", "--folder", folder).stderr
+    assert desktop.titles("list") == ["The ledger is append-only"]
+
+
+def test_choosing_a_folder_says_what_it_ends_and_what_goes_on(world, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    world.run("sync", "--folder", first)
+    assert "projects isolate" in world.refused("sync", "--disable")
+    assert "not valid text" in world.refused("sync", "--folder", tmp_path / "caf\udce9")
+    assert str(first) in world.run("sync", "--folder", second).stderr
+    assert str(second) in world.run("sync", "--disable", "--folder", first).stderr

@@ -8,6 +8,7 @@ from typing import Any
 from afterword.context import Context
 from afterword.errors import Denied, Invalid
 from afterword.machine.paths import data_directory, is_within
+from afterword.memory.text import storable
 from afterword.store import meta, shares
 from afterword.store.shares import EVERY_PROJECT, Share
 from afterword.sync import login, remote, rounds
@@ -39,11 +40,16 @@ def log_out(ctx: Context) -> bool:
     return login.drop()
 
 
-def enable(ctx: Context, folder: str | None, **options: bool | None) -> None:
-    """Start syncing, or change `sessions` and `trust_rules`. None leaves one as it is."""
+def enable(ctx: Context, folder: str | None, **options: bool | None) -> Share | None:
+    """Start syncing, or change `sessions` and `trust_rules`. None leaves one as it is.
+
+    Returns the share with another peer that this replaces, if there was one.
+    """
     ctx.actor.require_operator("choose what is synced")
     key = (_prepared(folder), EVERY_PROJECT) if folder is not None else _server_and_project(ctx)
+    before = shares.of(ctx.db, key[1])
     _choose(ctx, *key, options)
+    return before if before and before.peer != key[0] else None
 
 
 def change(ctx: Context, **options: bool | None) -> None:
@@ -54,10 +60,12 @@ def change(ctx: Context, **options: bool | None) -> None:
     _choose(ctx, share.peer, share.project, options)
 
 
-def disable(ctx: Context, folder: bool) -> bool:
-    """What has been exchanged stays where it is, here and there."""
+def disable(ctx: Context, folder: bool) -> Share | None:
+    """Returns what has ended. What has been exchanged stays where it is, here and there."""
     with ctx.db.write():
-        return shares.drop(ctx.db, EVERY_PROJECT if folder else ctx.project.id)
+        if ended := shares.of(ctx.db, EVERY_PROJECT if folder else ctx.project.id):
+            shares.drop(ctx.db, ended.project)
+    return ended
 
 
 def _choose(ctx: Context, peer: str, project: str, options: Mapping[str, bool | None]) -> None:
@@ -88,5 +96,10 @@ def _prepared(folder: str) -> str:
     path = os.path.abspath(os.path.expanduser(folder))
     if not folder or os.path.isfile(path) or is_within(path, data_directory()):
         raise Invalid(f"{folder!r} will not do; give a folder outside the data directory")
-    os.makedirs(path, mode=0o700, exist_ok=True)
+    if storable(path) != path:
+        raise Invalid("the folder's path is not valid text; rename it, or choose another")
+    try:
+        os.makedirs(path, mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"cannot make {path} ({error.strerror}); choose another folder") from None
     return path

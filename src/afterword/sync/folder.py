@@ -8,7 +8,7 @@ import contextlib
 import glob
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from afterword.errors import Invalid
 from afterword.machine import files
@@ -49,9 +49,9 @@ class FolderChannel:
     def pull(self, position: Position) -> Page:
         """Our own files too: after a restore from a backup they hold what this store has lost."""
         self._require_own_files(position)
-        reached, parcels, warnings, size = dict(position), list[Parcel](), [], 0
+        reached, parcels, warnings, size = dict(position), list[Parcel](), list[str](), 0
         for name in self._names("*"):
-            with contextlib.suppress(FileNotFoundError):  # the copier is replacing it
+            with _passing_over(name, warnings):
                 if os.path.getsize(self._path(name)) <= reached.get(name, 0):
                     continue
                 with open(self._path(name), "rb") as file:
@@ -127,6 +127,17 @@ class FolderChannel:
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)
+
+
+@contextlib.contextmanager
+def _passing_over(name: str, warnings: list[str]) -> Iterator[None]:
+    """A file that cannot be read does not hold up the other machines' files."""
+    try:
+        yield
+    except FileNotFoundError:  # the copier is replacing it
+        pass
+    except OSError as error:
+        warnings.append(f"{name} cannot be read ({error.strerror}); it waits for the next run")
 
 
 def _holds(line: bytes, purged: set[str]) -> bool:

@@ -17,6 +17,20 @@ def address(share: Share) -> str:
     return share.peer if share.is_folder else share.peer.rpartition("#")[0]
 
 
+def logged_out(share: Share) -> str | None:
+    """What to do, if this machine has no token for the share's server."""
+    member = None if share.is_folder else login.current()
+    if share.is_folder or (member and member.peer == share.peer):
+        return None
+    url, _, tenant = share.peer.rpartition("#")
+    if member and member.url == url:
+        return (
+            f"this project syncs with the tenant {tenant}, not {member.tenant}; log in with a "
+            "token of that one, or move the project with `afterword sync --enable`"
+        )
+    return f"not logged in; run `afterword login {url}`"
+
+
 def note(ctx: Context, share: Share, error: str | None, warnings: Sequence[str]) -> None:
     """An outage is no fault, so it is kept here for `status` rather than in the fault log."""
     last = last_round(ctx, share)
@@ -70,7 +84,7 @@ def _entry(ctx: Context, share: Share, last: dict[str, Any]) -> dict[str, Any]:
         "trust_rules": share.trust_rules,
         "waiting": waiting(ctx, share, _MOST_COUNTED),
         "synced": last.get("synced") and iso(last["synced"]),
-        "error": last.get("error"),
+        "error": logged_out(share) or last.get("error"),
         "warning": state.get(ctx.activity, f"{_key(share)}.warning"),
     }
 

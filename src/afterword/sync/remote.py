@@ -161,8 +161,8 @@ class ServerChannel:
 @contextlib.contextmanager
 def connect(db: Database, share: Share, patience: float) -> Iterator[ServerChannel]:
     member, project = login.current(), projects.get(db, share.project)
-    if not (member and project and member.peer == share.peer):
-        raise Denied(f"not logged in; run `afterword login {lag.address(share)}`")
+    if (reason := lag.logged_out(share)) or not (member and project):
+        raise Denied(reason or "the project or the login changed during the sync; run it again")
     with Client(member, patience) as client:
         yield ServerChannel(client, project.id, cards.card(db, project))
 

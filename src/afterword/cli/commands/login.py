@@ -23,4 +23,7 @@ def command(ctx: Context, url: str, force: bool) -> None:
         token = decode(sys.stdin.buffer.read(1024)) if sys.stdin else ""
     member = choices.log_in(ctx, url, token)
     output.text(f"Logged in to {url} as {member.name} ({member.access} of {member.tenant}).")
-    output.note("`afterword sync --enable` shares a project.")
+    if member.access == "reader":
+        output.note("`afterword sync --enable` receives a project. What you save stays here.")
+    else:
+        output.note("`afterword sync --enable` shares a project.")

@@ -29,18 +29,28 @@ def command(
     ctx: Context, /, enable: bool, disable: bool, folder: str | None, as_json: bool, **chosen: Any
 ) -> None:
     """Exchange memories with a team server or a folder."""
-    from afterword.sync import choices, rounds
+    from afterword.sync import choices, lag, rounds
 
     changes = any(value is not None for value in chosen.values())
     if disable and (enable or changes):
         raise click.UsageError("--disable goes with no option but --folder")
     if disable:
-        what = "The folder" if folder is not None else ctx.project.name
-        ended = choices.disable(ctx, folder is not None)
-        output.note(f"{what} is no longer synced." if ended else f"{what} was not being synced.")
+        what = "This machine" if folder is not None else ctx.project.name
+        if ended := choices.disable(ctx, folder is not None):
+            output.note(f"{what} is no longer synced with {lag.address(ended)}.")
+        elif folder is not None:
+            output.note("No folder was being synced.")
+        elif shares.of(ctx.db, shares.EVERY_PROJECT) and not ctx.project.isolated:
+            raise Invalid(
+                f"{what} has no server, and a folder carries every project; stop that with "
+                "--disable --folder DIR, or keep this one out with `afterword projects isolate`"
+            )
+        else:
+            output.note(f"{what} was not being synced.")
         return output.items([]) if as_json else None
     if enable or folder is not None:
-        choices.enable(ctx, folder, **chosen)
+        if replaced := choices.enable(ctx, folder, **chosen):
+            output.note(f"This takes the place of {lag.address(replaced)}.")
     elif changes:
         choices.change(ctx, **chosen)
     if not shares.every(ctx.db):
