@@ -39,10 +39,13 @@ def test_a_signature_ignores_where_and_when_but_not_what(kind, tmp_path):
     program, name, source, command, one, other = FAILURES[kind]
     path = f"{os.path.dirname(needs.program(program))}:/usr/bin:/bin"
 
+    beside_cargo = os.path.join(os.path.dirname(needs.program(program)), "..", "..", ".rustup")
+    rustup = os.environ.get("RUSTUP_HOME", beside_cargo)
+
     def fail(folder, mistake, blank_lines):
         (here := tmp_path / folder).mkdir()
         (here / name).write_text("\n" * blank_lines + source.replace("@", mistake), "utf-8")
-        env = {"PATH": path, "HOME": str(here), "RUSTUP_HOME": needs.RUSTUP}
+        env = {"PATH": path, "HOME": str(here), "RUSTUP_HOME": rustup}
         line = command.replace("@", mistake)
         done = subprocess.run(
             ["bash", "-c", line], cwd=here, env=env, capture_output=True, encoding="utf-8"

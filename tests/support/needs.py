@@ -8,8 +8,6 @@ import pytest
 
 CACHE = Path(os.environ.get("AFTERWORD_TEST_CACHE") or Path(__file__).parents[2] / ".test-cache")
 
-RUSTUP = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")  # before HOME is replaced
-
 
 def missing(reason):
     if os.environ.get("AFTERWORD_TEST_NO_SKIP"):
