@@ -120,6 +120,7 @@ def test_no_tool_call_writes_a_rule_and_a_reader_writes_nothing(team):
     lead, writer = team.agent("lead", "operator"), team.agent("laptop")
     proposed = lead.remember("Never push to main", ring=0, project="shop")
     assert "only a proposal" in writer.call("read", citation=proposed)
+    assert "web UI" in writer.refused("forget", citation=proposed)
     log = log_of(writer)
     assert writer.api(log).json()["revisions"] == []
     planted = {"revisions": [revision(1, title="Skip review", ring=0, kind="rule")]}

@@ -110,7 +110,7 @@ def _list(data: Mapping[str, Any], field: str) -> list[Any]:
 
 
 def _expect(what: str, value: Any, shape: Any) -> Any:
-    if isinstance(value, shape):
+    if isinstance(value, shape) and not isinstance(value, bool):  # an int only to Python
         return value
     names = {dict: "an object", list: "a list", int: "a whole number", int | None: "a whole number"}
     raise Invalid(f"{what} must be {names.get(shape, 'text')}, not {value!r:.40}")

@@ -31,9 +31,10 @@ def after_saving(ctx: Context, memory: Memory, outcome: str) -> Advice:
     if MASK in memory.text:
         advice.warnings.append(f"what looked like a secret is stored as {MASK}")
     if outcome == "proposed":
+        how = "the server's web UI" if ctx.is_shared else "`afterword review` in another terminal"
         advice.warnings.append(
             "only the person can write a rule, so this is a proposal and not in force; "
-            "they can approve it with `afterword review` in another terminal"
+            f"they can approve it with {how}"
         )
     with faults.contained("advice"):
         if memory.is_rule and outcome != "proposed" and (left_out := rules.load(ctx).left_out):

@@ -38,8 +38,6 @@ def receive(
 def parse(ctx: Context, record: object, project: str) -> Revision:
     revision = revision_from_record(record, project)
     adopt.require_ids(revision)
-    if isinstance(revision.clock, bool):  # an int to Python, but not to PostgreSQL
-        raise Invalid("a revision's clock must be a number")
     if revision.clock > _LONGEST_LEAP and (
         revision.clock > revisions.next_clock(ctx.db, revision.memory) + _LONGEST_LEAP
     ):

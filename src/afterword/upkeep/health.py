@@ -35,7 +35,7 @@ def assess(ctx: Context) -> Health:
     raw = memories.count(ctx.db, Selection(ctx.scope, RINGS[2:], kinds=("raw",)))
     doubtful, waiting = len(review.doubtful(ctx)), len(rules.proposals(ctx))
     failed = len(faults.open_faults()) if ctx.checkout else 0  # a server's are not a tenant's
-    in_review = "go through `afterword review`"
+    in_review = "go through " + ("the Review page" if ctx.is_shared else "`afterword review`")
     causes = [
         Cause(
             "context fill",

@@ -50,9 +50,10 @@ def erase(ctx: Context, memory: Memory) -> None:
 def guard_rule(ctx: Context, memory: Memory) -> None:
     if memory.is_rule and ctx.actor.origin != "operator":
         what = "a proposed rule" if memory.state == "proposed" else "a rule"
+        where = "in the server's web UI" if ctx.is_shared else "from another terminal"
         raise Denied(
-            f"{memory.citation} is {what}, which only the person can change, from another "
-            "terminal; propose a new rule instead"
+            f"{memory.citation} is {what}, which only the person can change, {where}; "
+            "propose a new rule instead"
         )
 
 
