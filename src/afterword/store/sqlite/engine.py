@@ -25,6 +25,7 @@ _INDEXES = (
     BEGIN DELETE FROM signs WHERE passage = old.id; END
     """,
 )
+_SAMPLE = 12  # times as many candidates are tried when a filter will thin them
 MIGRATIONS = tuple(map("".join, zip(schema.MEMORIES, _INDEXES, strict=True)))
 
 
@@ -70,17 +71,12 @@ class SQLiteStore(Connection):
         best = (
             "SELECT words.rowid FROM words {} WHERE words MATCH ? {} ORDER BY bm25(words) LIMIT ?"
         )
-        if not selection.is_narrow:
-            # A join for every match would double the cost, so first see if the best ones will do.
-            rows = self.rows(
-                f"SELECT id, ring FROM ({best.format('', '')}) best"
-                " CROSS JOIN passages ON id = best.rowid",
-                query,
-                limit,
-            )
-            wanted = [passage for passage, ring in rows if ring in selection.rings]
-            if len(rows) < limit or len(wanted) > limit // 2:
-                return wanted
+        # A join for every match would double the cost, so first see if the best ones will do.
+        sample = limit * (_SAMPLE if selection.is_narrow else 1)
+        found = [passage for (passage,) in self.rows(best.format("", ""), query, sample)]
+        wanted = self._within(selection, found)
+        if len(found) < sample or len(wanted) > limit // 2:
+            return wanted[:limit]
         where, parameters = selection.where()
         join = (
             "CROSS JOIN passages p ON p.id = words.rowid CROSS JOIN memories m ON m.seq = p.memory"
@@ -101,10 +97,24 @@ class SQLiteStore(Connection):
     def nearest(self, selection: Selection, vector: bytes, limit: int) -> list[int]:
         from afterword.store.sqlite import signs
 
+        if selection.is_narrow:  # listing all that a broad filter allows costs more than this
+            unfiltered = Selection(selection.projects, selection.rings)
+            found = signs.nearest(self, unfiltered, vector, limit * _SAMPLE)
+            if len(wanted := self._within(selection, found)) >= limit:
+                return wanted[:limit]
         return signs.nearest(self, selection, vector, limit)
 
     def drop_vectors(self) -> None:
         self.run("DELETE FROM signs")
+
+    def _within(self, selection: Selection, passages: list[int]) -> list[int]:
+        where, parameters = f"p.ring IN {marks(selection.rings)}", list(selection.rings)
+        join = "CROSS JOIN memories m ON m.seq = p.memory" if selection.is_narrow else ""
+        if join:
+            where, parameters = selection.where()
+        sql = f"SELECT p.id FROM passages p NOT INDEXED {join} WHERE p.id IN {marks(passages)}"
+        kept = {passage for (passage,) in self.rows(f"{sql} AND {where}", *passages, *parameters)}
+        return [passage for passage in passages if passage in kept]
 
 
 def open_activity(path: str, patience: float = 60) -> Connection:
