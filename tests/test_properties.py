@@ -39,6 +39,7 @@ def test_a_secret_is_masked_wherever_it_stands(secret, before, after):
 
 
 @given(SECRETIVE)
+@example("curl -u one:hunter22 -u two:hunter33")
 def test_redaction_is_valid_text_and_a_second_pass_finds_nothing(text):
     once = scrub(text)
     assert once.encode() == scrub(once).encode()
@@ -114,6 +115,7 @@ def test_a_statement_is_made_of_the_prompts_own_words(prompt):
 @given(
     texts("Error: ", "Traceback (most", "/a/b.py:3", "FAILED a::b", "0xff", "npm error"), texts()
 )
+@example("Traceback (most\ud800", "")
 def test_any_output_has_a_short_signature(error, command):
     assert 0 < len(fingerprints.signature(error, command).encode().decode()) <= 600
 

@@ -67,7 +67,7 @@ def signature(error: str, command: str = "") -> str:
     lines = [line.strip()[:600] for line in text.splitlines() if line.strip()]
     lines = [line for line in lines if not re.match(_BOILERPLATE, line)]
     if not lines:  # a silent failure is known by its command alone
-        return _steady(f"`{one_line(scrub(command))[:200]}` gave {error.strip()[:40].lower()}")
+        return _steady(f"`{one_line(scrub(command))[:200]}` gave {text.strip()[:40].lower()}")
     for pattern in _TELLING:
         if telling := [line for line in lines if re.match(pattern, line)]:
             break

@@ -111,6 +111,7 @@ SECRETS = (
 )
 
 _HINTS = tuple({hint for secret in SECRETS for hint in secret.hints})
+_PASSES = 8  # a match can cover the start of another, as with two passwords in one command
 
 
 def redact(text: str) -> str:
@@ -120,9 +121,13 @@ def redact(text: str) -> str:
         lowered = text.lower()
     if not any(map(lowered.__contains__, _HINTS)):
         return text
-    for secret in SECRETS:
-        if any(hint in lowered for hint in secret.hints):
-            text = _compiled(secret.pattern).sub(_mask, text)
+    patterns = [one.pattern for one in SECRETS if any(hint in lowered for hint in one.hints)]
+    for _ in range(_PASSES):
+        before = text
+        for pattern in patterns:
+            text = _compiled(pattern).sub(_mask, text)
+        if text == before:
+            break
     return text
 
 
