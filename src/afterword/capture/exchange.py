@@ -9,9 +9,9 @@ from afterword.capture.transcript import Row
 from afterword.capture.turns import Turn
 from afterword.memory.checks import scrub
 from afterword.memory.model import derived_id
+from afterword.memory.speech import EDITORS
 from afterword.memory.text import cut
 
-EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _SAVES = r"mcp__\w*afterword\w*__(?:remember|revise|checkpoint)"
 _INJECTED = r"(?s)<(afterword-\w+|system-reminder)>.*?(?:</\1>|\Z)"
 _LONGEST = 6000

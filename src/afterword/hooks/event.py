@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from afterword.errors import Invalid
 from afterword.hooks.signature import dig
 from afterword.hooks.wiring import WIRES, Wire
+from afterword.memory.speech import EDITORS
 from afterword.memory.text import storable
 
 
@@ -50,7 +51,7 @@ class Event(NamedTuple):
 
     @property
     def is_edit(self) -> bool:
-        return self.tool_name in ("Write", "Edit", "MultiEdit", "NotebookEdit")
+        return self.tool_name in EDITORS
 
 
 _ALWAYS = ("event", "session_id", "transcript_path", "cwd", "agent_id", "agent_type")

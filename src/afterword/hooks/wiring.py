@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+from afterword.memory.speech import EDITORS
+
 SERVER = "afterword"
 HOOK_TOOL = "hook"  # answered but never listed, so the model cannot call it
 
-_EDITS = "Write|Edit|MultiEdit|NotebookEdit"
+_EDITS = "|".join(EDITORS)
 _SHELLS = "Bash|PowerShell"
 _TOOL = ("tool_name", "tool_use_id", "command", "file_path", "notebook_path")
 _CONTENT = ("content", "old_string", "new_string", "replace_all", "new_source")

@@ -3,6 +3,7 @@
 import re
 
 NOTHING = "Nothing to remember"  # offered at Stop, which also marks that request as ours
+EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")  # the client's tools that change a file
 _MACHINE = (
     *("<task-notification", "<command-name>", "<command-message>", "<local-command-"),
     *("<bash-input>", "<bash-stdout>", "<bash-stderr>", "<system-reminder>", "<teammate-message"),

@@ -1,10 +1,8 @@
 """Putting the server together, and running it."""
 
 import contextlib
-import errno
 import logging
 import os
-import socket
 from collections.abc import AsyncIterator, Callable
 
 import anyio.to_thread
@@ -16,7 +14,6 @@ from starlette.types import ASGIApp
 
 from afterword import __version__
 from afterword.embedding.loader import Loader
-from afterword.errors import Invalid
 from afterword.store import cluster as clusters
 from afterword.sync.remote import is_loopback
 from afterword.team import api, telemetry
@@ -24,6 +21,7 @@ from afterword.team.access import Access, Refusal, refuse
 from afterword.team.browser import Browser
 from afterword.team.chores import Chores
 from afterword.team.tools import Tools
+from afterword.web.listening import listen
 from afterword.web.protection import Protected
 
 _WORKERS = 12  # fewer than a pool's connections; more would only contend for the interpreter
@@ -47,7 +45,10 @@ def serve(
             timeout_keep_alive=75,  # longer than a proxy's, which then never meets a closing one
             timeout_graceful_shutdown=10,
         )
-        with _listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
+        with (
+            listen(host, port, f"{host}:{port}", "choose another --host or --port") as listener,
+            contextlib.suppress(KeyboardInterrupt),
+        ):
             url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             announce(url)
             telemetry.log("started", url=url, version=__version__)
@@ -82,17 +83,3 @@ def _app(access: Access) -> ASGIApp:
     ]
     router = Router(routes, redirect_slashes=False, lifespan=lifespan)
     return telemetry.Observed(Protected(router))
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, TypeError) as error:  # the latter for a name that cannot be encoded
-        taken = getattr(error, "errno", None) == errno.EADDRINUSE
-        cause = "another program is using it" if taken else str(error).partition(" (while")[0]
-        raise Invalid(
-            f"cannot listen on {host}:{port}: {cause}; choose another --host or --port"
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

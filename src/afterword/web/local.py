@@ -1,9 +1,7 @@
 """`afterword ui`: the pages on loopback, for whoever holds the link."""
 
 import contextlib
-import errno
 import secrets
-import socket
 import threading
 import webbrowser
 from collections.abc import Callable, Iterator
@@ -17,11 +15,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from afterword.context import Context
 from afterword.context.identity import UNSTORED
 from afterword.context.pool import Pool
-from afterword.errors import Invalid
 from afterword.machine import faults
 from afterword.recall.search import search
 from afterword.store.selection import Selection
 from afterword.web.app import pages
+from afterword.web.listening import listen
 from afterword.web.protection import Protected, same
 from afterword.web.visit import Visitor
 
@@ -83,7 +81,10 @@ def serve(ctx: Context, port: int, announce: Callable[[str], None], *, browse: b
             yield Context(databases, ctx.actor, ctx.checkout, ctx.project_name, ctx.loader)
 
     visitor = Visitor(open_context, secret, is_local=True)
-    with _listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
+    with (
+        listen(HOST, port, f"port {port}", "leave out --port to take a free one") as listener,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         gate = Gate(pages(lambda _: visitor), listener.getsockname()[1], secret)
         announce(gate.link())
         threading.Thread(target=_warm_up, args=[visitor], daemon=True).start()
@@ -101,19 +102,6 @@ def serve(ctx: Context, port: int, announce: Callable[[str], None], *, browse: b
             timeout_graceful_shutdown=3,
         )
         uvicorn.Server(config).run([listener])
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((HOST, port))
-    except OSError as error:
-        cause = "another program is using it" if error.errno == errno.EADDRINUSE else error.strerror
-        raise Invalid(
-            f"cannot listen on port {port}: {cause}; leave out --port to take a free one"
-        ) from None
-    # asyncio sets this only on sockets that name their protocol; without it a reply can wait 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _warm_up(visitor: Visitor) -> None:
