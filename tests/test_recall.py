@@ -83,7 +83,7 @@ def test_other_scripts_and_accents_are_found(server):
 FRAGMENTS = st.sampled_from([*LITERALS, *"\"'*^():{}%_\\\n\0", "OR", "may", "in", "2026-19-39"])
 
 
-@settings(max_examples=80)
+@settings(max_examples=settings().max_examples * 4 // 5)
 @given(
     st.lists(st.text(max_size=12) | FRAGMENTS, min_size=1, max_size=8), st.sampled_from(["", " "])
 )
